@@ -1,0 +1,168 @@
+"""Decides by how much each trace of a merge must move, and says how exact that is."""
+
+import time
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from opgap._analysis.collectives import KEY, collectives_of
+from opgap._model import units
+from opgap._model.errors import InputError, UsageError, quoted
+from opgap._model.facts import Alignment, Diagnostic, Source
+from opgap._model.trace import Trace, first_time, last_time
+from opgap._model.vocabulary import BUDGET, counted
+
+METHODS = ("auto", "clock", "start", "first-run", "collectives")
+_FAR_NS = 10**9  # sources further apart than this, and than the longest of them lasts, are hard to see together
+
+Traces = dict[str, Trace]
+
+
+@dataclass
+class _Plan:
+    shifts: dict[str, int]
+    message: str
+    shared: bool = False
+    error_ns: int | None = None
+    offsets: dict[str, int] = field(default_factory=dict)
+
+
+def check_method(method: str) -> None:
+    if method not in METHODS:
+        raise UsageError(f"--align is {quoted(method)}. Use one of: {', '.join(METHODS)}.")
+
+
+def align(traces: Traces, method: str, offsets: dict[str, int]) -> tuple[Alignment, list[Diagnostic]]:
+    check_method(method)
+    if unknown := offsets.keys() - traces.keys():
+        raise UsageError(f"--offset names {quoted(unknown.pop())}, but the labels are: {', '.join(traces)}.")
+    if method == "auto":
+        method = "clock" if all(_clock(trace).clock == "unix" for trace in traces.values()) else "first-run"
+    plan = {"clock": _by_clock, "start": _by_start, "first-run": _by_first_run, "collectives": _by_collectives}[method](
+        traces
+    )
+    for label, offset in offsets.items():
+        # A given offset takes the place of an estimated one.
+        plan.shifts[label] += offset - plan.offsets.pop(label, 0)
+        plan.message += f" {label} was moved by {'+' * (offset >= 0)}{units.duration(offset)}, as asked."
+    earliest = min(first_time(trace) + plan.shifts[label] for label, trace in traces.items())
+    shifts = {label: shift - earliest for label, shift in plan.shifts.items()}
+    alignment = Alignment(
+        method=method,  # type: ignore[arg-type]
+        shared_clock=plan.shared,
+        message=plan.message,
+        error_ns=plan.error_ns,
+        shifts_ns=shifts,
+        clock_offsets_ns=plan.offsets,
+    )
+    return alignment, _far_apart(traces, shifts)
+
+
+def _clock(trace: Trace) -> Source:
+    """A source that speaks for the whole trace's clock."""
+    first = trace.sources[0]
+    usable = first.origin_ns is not None and (trace.alignment is None or trace.alignment.shared_clock)
+    return first if usable else Source(label=first.label)
+
+
+def _origins(traces: Traces) -> dict[str, int] | None:
+    """Each trace's zero on one clock; None if they have no clock in common."""
+    sources = {label: _clock(trace) for label, trace in traces.items()}
+    clocks = {source.clock for source in sources.values()}
+    if "none" in clocks or ("monotonic" in clocks and len(clocks) > 1):
+        return None
+    origins = {label: source.origin_ns or 0 for label, source in sources.items()}
+    for label, source in sources.items():
+        if source.clock == "local" and "unix" in clocks:
+            origins[label] -= time.localtime(origins[label] // 10**9).tm_gmtoff * 10**9
+    return origins
+
+
+def _by_clock(traces: Traces) -> _Plan:
+    sources = [_clock(trace) for trace in traces.values()]
+    if (origins := _origins(traces)) is None:
+        label = next(label for label, trace in traces.items() if _clock(trace).clock in ("none", "monotonic"))
+        raise InputError(f"{label}: it shares no clock with the others. Use --align first-run, start or collectives.")
+    error = max(source.clock_error_ns for source in sources)
+    clocks = {source.clock for source in sources}
+    message = "Aligned on the sources' own clocks: " + (f"good to {units.duration(error)}" if error else "exact")
+    message += " on one host, and across hosts as good as their clocks agree."
+    if "local" in clocks:
+        message += " Times from file names are taken to be in this machine's time zone."
+    if "monotonic" in clocks:
+        message = "Aligned on monotonic clocks, which is exact if the sources ran on one host since one boot."
+    return _Plan(origins, message, shared=True, error_ns=error)
+
+
+def _by_start(traces: Traces) -> _Plan:
+    return _Plan(
+        {label: -first_time(trace) for label, trace in traces.items()},
+        "Aligned on each source's start. This is for the eye only: times cannot be compared across sources.",
+    )
+
+
+def _by_first_run(traces: Traces) -> _Plan:
+    def first(trace: Trace) -> int:
+        start, kind = pl.col("start_ns"), pl.col("kind")
+        found = trace.spans.select(
+            pl.coalesce(start.filter(kind == "run").min(), start.filter(kind.is_in(BUDGET)).min(), start.min())
+        )
+        return int(found.item())
+
+    return _Plan(
+        {label: -first(trace) for label, trace in traces.items()},
+        "Aligned on each source's first run, or first work. This is for the eye only: "
+        "times cannot be compared across sources.",
+    )
+
+
+def _by_collectives(traces: Traces) -> _Plan:
+    """Ranks leave a collective at the same moment, so the median difference of those ends is their clocks' offset."""
+    base = _origins(traces) or dict.fromkeys(traces, 0)
+    zero = min(base.values())
+    ends = {
+        label: collectives_of(trace).group_by(KEY).agg(pl.col("end").max() + (base[label] - zero))
+        for label, trace in traces.items()
+    }
+    reference, *waiting = traces
+    placed, offsets, residuals = ends[reference], {reference: 0}, []
+    while waiting:
+        # A rank may share collectives only with one that is itself placed through a third.
+        pairs = {label: placed.join(ends[label], on=KEY) for label in waiting}
+        label = max(waiting, key=lambda label: pairs[label].height)
+        if not pairs[label].height:
+            raise InputError(f"{label}: it shares no collective with {reference}. Use --align clock or first-run.")
+        differences = np.sort((pairs[label]["end"] - pairs[label]["end_right"]).to_numpy())
+        offsets[label] = (int(differences[len(differences) // 2]) + int(differences[(len(differences) - 1) // 2])) // 2
+        residuals.append(np.abs(differences - offsets[label]))
+        placed = pl.concat([placed, ends[label].with_columns(pl.col("end") + offsets[label])]).unique(KEY, keep="first")
+        waiting.remove(label)
+    every = np.concatenate(residuals) if residuals else np.zeros(1)
+    checked = all(len(own) > 1 for own in residuals)
+    exactness = (
+        f"the residual is {units.duration(np.median(every))} at the median and {units.duration(every.max())} at most"
+        if checked
+        else "a source has only one, so its error is unknown"
+    )
+    largest = max(offsets, key=lambda label: abs(offsets[label]))
+    message = (
+        f"Aligned on the ends of {counted(len(every), 'matching collective')}: {exactness}. "
+        f"The largest estimated correction is {'+' * (offsets[largest] >= 0)}{units.duration(offsets[largest])}, "
+        f"for {largest}."
+    )
+    shifts = {label: base[label] + offsets[label] for label in traces}
+    return _Plan(shifts, message, shared=True, error_ns=int(every.max()) if checked else None, offsets=offsets)
+
+
+def _far_apart(traces: Traces, shifts: dict[str, int]) -> list[Diagnostic]:
+    ranges = [(first_time(trace) + shifts[label], last_time(trace) + shifts[label]) for label, trace in traces.items()]
+    distance = max(start for start, _ in ranges) - min(end for _, end in ranges)
+    if distance <= max(_FAR_NS, *(end - start for start, end in ranges)):
+        return []
+    message = (
+        f"The sources lie {units.duration(distance)} apart, so most of the timeline is empty. "
+        "To see them side by side, "
+        "use --align first-run; for ranks whose clocks differ, --align collectives."
+    )
+    return [Diagnostic(code="far_apart", message=message)]

@@ -1,0 +1,63 @@
+"""Matches the collectives of several devices: to line up their clocks, and to see who arrives last."""
+
+import polars as pl
+
+from opgap._model import units
+from opgap._model.summary import Arrival, Collectives
+from opgap._model.trace import END, Trace
+from opgap._model.vocabulary import counted
+
+# The k-th call of a name is the same collective on every rank that calls that name equally often.
+KEY = ["name", "turn", "calls"]
+
+
+def collectives_of(trace: Trace) -> pl.DataFrame:
+    """`source`, `device`, `start` and `end` of each, under the key that its peers share."""
+    rows = trace.spans.filter(pl.col("kind") == "communication").sort("start_ns")
+    return rows.select(
+        "source",
+        "device",
+        "name",
+        turn=pl.int_range(pl.len()).over("device", "name"),
+        calls=pl.len().over("device", "name"),
+        start="start_ns",
+        end=END,
+    )
+
+
+def last_arrivals(trace: Trace) -> Collectives | None:
+    if len(trace.devices) < 2:
+        return None
+    shared = len(trace.sources) == 1 or (trace.alignment is not None and trace.alignment.shared_clock)
+    key = KEY if shared else [*KEY, "source"]
+    # Ranks leave a collective together. Calls that never overlap are of other jobs, or their clocks disagree.
+    together = (pl.len().over(key) > 1) & (pl.col("start").max().over(key) < pl.col("end").min().over(key))
+    calls = collectives_of(trace).filter(together).sort("start")
+    if not calls.height:
+        return None
+    each = calls.group_by(key).agg(
+        device=pl.col("device").last(), since=pl.col("start").slice(-2, 1).first(), until=pl.col("start").last()
+    )
+    delay = pl.col("until") - pl.col("since")
+    rows = each.group_by("device").agg(
+        last=pl.len(),
+        delay_ns=delay.sum(),
+        start_ns=pl.col("since").get(delay.arg_max()),
+        end_ns=pl.col("until").get(delay.arg_max()),
+    )
+    arrivals = [
+        Arrival(**row) for row in rows.sort("delay_ns", "device", descending=[True, False]).iter_rows(named=True)
+    ]
+    given = calls["device"].n_unique()
+    world = max((source.world_size or 0 for source in trace.sources), default=0) or None
+    worst = arrivals[0]
+    message = (
+        f"Of the {given} ranks given, {worst.device} held the others up longest: "
+        f"it was last to arrive at {worst.last:,} of "
+        f"{counted(each.height, 'collective')}, by {units.duration(worst.delay_ns)} in all."
+    )
+    if world is None:
+        message += " The captures do not say whether the job has other ranks."
+    elif world > given:
+        message += f" These are {given} of {world} ranks: one of the other {world - given} may have been later."
+    return Collectives(matched=each.height, ranks_given=given, world_size=world, arrivals=arrivals, message=message)

@@ -1,0 +1,52 @@
+"""Compares two traces, or two sets of benchmark results."""
+
+import re
+from dataclasses import dataclass
+
+from opgap._analysis.diff.benchmarks import compare_benchmarks
+from opgap._analysis.diff.changes import regression
+from opgap._analysis.diff.traces import compare_traces
+from opgap._model.comparison import DiffData
+from opgap._model.errors import InputError, UsageError, quoted
+from opgap._model.measurements import Benchmarks
+from opgap._model.options import Reading
+from opgap._model.trace import Trace
+
+
+@dataclass(frozen=True)
+class Question:
+    """What to compare on, and when to call it a failure."""
+
+    batch_sizes: tuple[int, int] | None = None
+    metric: str | None = None
+    fail_above: float | None = None  # a fraction
+
+    @classmethod
+    def parse(cls, batch_size: object = None, metric: str | None = None, fail_above: str | None = None) -> "Question":
+        sizes = limit = None
+        if batch_size is not None:
+            text = ",".join(map(str, batch_size)) if isinstance(batch_size, tuple | list) else str(batch_size)
+            if not (match := re.fullmatch(r"\s*([1-9]\d{0,11})\s*(?:,\s*([1-9]\d{0,11})\s*)?", text)):
+                raise UsageError(f"--batch-size is {quoted(text)}. Write one size, or those before and after: 4,1024.")
+            sizes = int(match[1]), int(match[2] or match[1])
+        if fail_above is not None:
+            if not (match := re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*%\s*", str(fail_above))):
+                raise UsageError(f"--fail-above is {quoted(fail_above)}. Write a percentage, such as 5%.")
+            limit = float(match[1]) / 100
+        return cls(sizes, metric, limit)
+
+
+def diff(before: Trace | Benchmarks, after: Trace | Benchmarks, question: Question, reading: Reading) -> DiffData:
+    if isinstance(before, Trace) and isinstance(after, Trace):
+        result = compare_traces(before, after, question.batch_sizes, question.metric, reading)
+    elif isinstance(before, Benchmarks) and isinstance(after, Benchmarks):
+        if question.batch_sizes:
+            raise UsageError(
+                "--batch-size does not apply to benchmark results. Choose a counter for each sample with --metric."
+            )
+        result = compare_benchmarks(before, after, question.metric)
+    else:
+        label = before.label if isinstance(before, Benchmarks) else after.label  # type: ignore[union-attr]
+        raise InputError(f"{label}: benchmark results cannot be compared with a profile. Give two of a kind.")
+    result.failed = question.fail_above is not None and regression(result.headline) > question.fail_above
+    return result

@@ -1,0 +1,53 @@
+"""Compares benchmark results, model by model."""
+
+from collections import Counter
+from dataclasses import replace
+
+from opgap._analysis.diff.changes import compare, regression
+from opgap._model.comparison import DiffData, Side
+from opgap._model.errors import InputError, quoted
+from opgap._model.measurements import Benchmarks
+
+
+def compare_benchmarks(before: Benchmarks, after: Benchmarks, metric: str | None) -> DiffData:
+    shared = [
+        name
+        for name in dict.fromkeys(m.metric for m in before.measurements)
+        if any(m.metric == name for m in after.measurements)
+    ]
+    # An iteration may hold any number of events, so the time for each event is the fair measure.
+    metric = metric or next((name for name in shared if name.lower().startswith("time/")), "real_time")
+    if metric not in shared:
+        raise InputError(
+            f"{after.label}: it shares no metric {quoted(metric)} with {before.label}. Use --metric with one of: "
+            f"{', '.join(shared)}."
+        )
+    old, new = ({m.subject: m for m in side.measurements if m.metric == metric} for side in (before, after))
+    pairs = {name: (name, name) for name in old if name in new}
+    old_models, new_models = (_by_model([name for name in side if name not in pairs]) for side in (old, new))
+    pairs |= {model: (name, new_models[model]) for model, name in old_models.items() if model in new_models}
+    if not pairs:
+        raise InputError(f"{after.label}: it shares no benchmark with {before.label}. Give results of the same models.")
+    changes = [compare(replace(old[first], subject=subject), new[second]) for subject, (first, second) in pairs.items()]
+    used = [set(names) for names in zip(*pairs.values(), strict=True)]
+    return DiffData(
+        before=Side(label=before.label, format="gbench"),
+        after=Side(label=after.label, format="gbench"),
+        headline=max(changes, key=regression),
+        benchmarks=changes,
+        only_before=[name for name in old if name not in used[0]],
+        only_after=[name for name in new if name not in used[1]],
+        warnings=[*before.warnings, *after.warnings],
+    )
+
+
+def _by_model(names: list[str]) -> dict[str, str]:
+    """`BM_Runtime/model` and `model/100/1` are of one model. One that has several rows would be a guess."""
+    models = [
+        parts[1]
+        if len(parts := name.split("/")) > 1 and not parts[1][:1].isdigit() and ":" not in parts[1]
+        else parts[0]
+        for name in names
+    ]
+    counts = Counter(models)
+    return {model: name for model, name in zip(models, names, strict=True) if counts[model] == 1}

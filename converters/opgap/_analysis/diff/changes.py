@@ -1,0 +1,54 @@
+"""One measurement against another, and whether the difference is more than noise."""
+
+import math
+import re
+
+import numpy as np
+
+from opgap._model.comparison import Change
+from opgap._model.measurements import Measurement
+
+_MORE_IS_BETTER = re.compile(
+    r"throughput|per_second|(vec|mac)_ratio$|utilization|occupancy|bandwidth|_bw|flops", re.IGNORECASE
+)
+_ROBUST_FROM = 5  # samples
+
+
+def _spread(measurement: Measurement) -> float | None:
+    """The standard deviation from run to run. With enough runs, one that a few outliers do not inflate."""
+    samples = np.array(measurement.samples)
+    if len(samples) < 2:
+        return measurement.spread
+    if len(samples) < _ROBUST_FROM:
+        return float(samples.std(ddof=1))
+    return float(1.4826 * np.median(np.abs(samples - np.median(samples))))
+
+
+def compare(before: Measurement, after: Measurement, *, estimated: bool = False) -> Change:
+    old, new = float(np.median(before.samples)), float(np.median(after.samples))
+    first, second = _spread(before), _spread(after)
+    noise = None
+    if first is not None and second is not None:
+        # Medians of a few runs wander further than single runs spread.
+        wander = 2.5 * math.sqrt(first**2 / max(len(before.samples), 2) + second**2 / max(len(after.samples), 2))
+        noise = max(math.hypot(first, second), wander)
+    within = None if noise is None else abs(new - old) <= noise
+    better = (new > old) == bool(_MORE_IS_BETTER.search(before.metric))
+    return Change(
+        subject=before.subject,
+        metric=before.metric,
+        unit=before.unit,
+        before=old,
+        after=new,
+        change=new / old - 1 if old else None if new else 0.0,
+        noise=noise,
+        within_noise=within,
+        verdict="same" if within or new == old else "better" if better else "worse",
+        estimated=estimated,
+    )
+
+
+def regression(change: Change) -> float:
+    """By what fraction it got worse, noise or not. Below zero if it got better."""
+    amount = math.inf if change.change is None else change.change
+    return -amount if _MORE_IS_BETTER.search(change.metric) else amount

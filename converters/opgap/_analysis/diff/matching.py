@@ -1,0 +1,67 @@
+"""Finds which operators of one trace are which of another, even across runtimes."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from opgap._model.operator_types import common_type
+
+
+@dataclass(frozen=True)
+class Operator:
+    name: str
+    op_type: str
+    originals: tuple[str, ...]  # the nodes of the original model that it stands for
+    time_ns: float  # for a steady run, or for a call
+
+
+@dataclass(frozen=True)
+class Match:
+    subject: str
+    before: list[Operator]
+    after: list[Operator]
+    by_name: bool
+
+
+def match(
+    before: list[Operator], after: list[Operator], *, same_runtime: bool
+) -> tuple[list[Match], list[Operator], list[Operator]]:
+    """The matches, the operators that are gone, and those that were added."""
+    later = {operator.name: operator for operator in after}
+    matches = [Match(one.name, [one], [later[one.name]], True) for one in before if same_runtime and one.name in later]
+    before, after = _left(before, after, matches)
+    for old, new in _sharing_originals(before, after):
+        lead, other = (max(side, key=lambda one: one.time_ns) for side in (old, new))
+        # A fused node may bear the name of its cheapest member. Then the name matches, but the work does not.
+        if common_type(lead.op_type) == common_type(other.op_type):
+            matches.append(Match(lead.name, old, new, True))
+    before, after = _left(before, after, matches)
+    types: dict[str, tuple[list[Operator], list[Operator]]] = defaultdict(lambda: ([], []))
+    for side, operators in enumerate((before, after)):
+        for one in operators:
+            types[common_type(one.op_type)][side].append(one)
+    matches += [Match(f"{name} (by type)", old, new, False) for name, (old, new) in types.items() if old and new]
+    return matches, *_left(before, after, matches)
+
+
+def _left(before: list[Operator], after: list[Operator], matches: list[Match]) -> tuple[list[Operator], list[Operator]]:
+    old, new = {one.name for m in matches for one in m.before}, {one.name for m in matches for one in m.after}
+    return [one for one in before if one.name not in old], [one for one in after if one.name not in new]
+
+
+def _sharing_originals(before: list[Operator], after: list[Operator]) -> list[tuple[list[Operator], list[Operator]]]:
+    """Runtimes fuse differently, so a group is all that is connected through original names."""
+    leader: dict[str, str] = {}
+
+    def find(name: str) -> str:
+        while (above := leader.setdefault(name, name)) != name:
+            leader[name] = name = leader[above]
+        return name
+
+    for one in (*before, *after):
+        for original in one.originals:
+            leader[find(original)] = find(one.name)
+    found: dict[str, tuple[list[Operator], list[Operator]]] = defaultdict(lambda: ([], []))
+    for side, operators in enumerate((before, after)):
+        for one in operators:
+            found[find(one.name)][side].append(one)
+    return [(old, new) for old, new in found.values() if old and new]

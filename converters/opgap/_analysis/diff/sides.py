@@ -1,0 +1,114 @@
+"""One device of one trace, as the measurements that a diff compares."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from opgap._analysis.budget import Ledger, kind_of
+from opgap._analysis.diff.matching import Operator
+from opgap._analysis.operators import metrics, operator_table
+from opgap._model.facts import Source
+from opgap._model.intervals import Flags, Ints
+from opgap._model.measurements import Measurement
+from opgap._model.summary import Finding
+from opgap._model.trace import Trace, argument, source_of
+
+
+@dataclass
+class DeviceSide:
+    trace: Trace
+    ledger: Ledger
+    steady: Flags
+    findings: list[Finding]
+    per_run: bool = True  # else for each kernel call
+
+    @property
+    def source(self) -> Source:
+        return source_of(self.trace, self.ledger.device)
+
+    @property
+    def run_count(self) -> int:
+        return int(self.steady.sum())
+
+    @property
+    def latencies(self) -> Ints:
+        """Of all runs. An accelerator that lags behind its host takes longer than the host's mark says."""
+        runs = self.ledger.runs
+        return (
+            runs.end - runs.start
+            if self.ledger.device.means
+            else np.maximum(runs.end - runs.start, runs.finish - runs.begin)
+        )
+
+    @cached_property
+    def calls(self) -> pl.DataFrame:
+        """The operators' calls; for each run, `sample` is that run's place among the steady ones."""
+        table = operator_table(self.trace, self.ledger.operators)
+        if not self.run_count:
+            return table
+        numbers = self.ledger.runs.number[self.steady]
+        return table.join(
+            pl.DataFrame({"run": numbers.astype(np.int32)}).with_row_index("sample"), on="run", maintain_order="left"
+        )
+
+    @cached_property
+    def _samples(self) -> dict[str, Ints]:
+        """By name: its time in each steady run, or that of each call."""
+        if not self.per_run:
+            each = self.calls.group_by("name").agg("dur_ns")
+            return {name: times.to_numpy() for name, times in zip(each["name"], each["dur_ns"], strict=True)}
+        sums = self.calls.group_by("name", "sample").agg(pl.col("dur_ns").sum())
+        codes, first, row = np.unique(sums["name"].to_physical().to_numpy(), return_index=True, return_inverse=True)
+        matrix = np.zeros((len(codes), self.run_count), np.int64)
+        matrix[row, sums["sample"].to_numpy()] = sums["dur_ns"].to_numpy()
+        return dict(zip(sums["name"][first], matrix, strict=True))
+
+    @cached_property
+    def operators(self) -> list[Operator]:
+        firsts = self.calls.unique("name", keep="first", maintain_order=True)
+        stated = argument(self.trace, "original_names", firsts["id"].to_numpy()) if firsts.height else None
+        originals = [""] * firsts.height if stated is None else stated.cast(pl.String).fill_null("").to_list()
+        in_graph = {node.name: node.originals for node in self.source.graph}
+        return [
+            Operator(
+                name,
+                op_type,
+                in_graph.get(name) or tuple(filter(None, names.split(","))),
+                float(self._samples[name].mean()),
+            )
+            for name, op_type, names in zip(firsts["name"], firsts["type"], originals, strict=True)
+        ]
+
+    def time_of(self, subject: str, operators: list[Operator], metric: str = "time") -> Measurement:
+        each = [self._samples[operator.name] for operator in operators]
+        if self.per_run or len(each) == 1:
+            return Measurement(subject, metric, "ns", tuple(np.sum(each, axis=0).tolist()))
+        # Calls of different operators do not pair up, but their variances add.
+        spread = (
+            float(np.sqrt(sum(times.var(ddof=1) for times in each))) if all(len(times) > 1 for times in each) else None
+        )
+        return Measurement(subject, metric, "ns", (float(sum(times.mean() for times in each)),), spread)
+
+    def budget(self, kind: str) -> tuple[Measurement, bool]:
+        """A kind's time for each steady run or, on average, for each call; and whether it is an estimate."""
+        parts = [part for part in self.ledger.total if kind_of(part) == kind]
+        estimated = any(self.ledger.estimated[part] for part in parts)
+        if not self.per_run:
+            mean = sum(self.ledger.total[part] for part in parts) / max(len(self.ledger.operators), 1)
+            return Measurement(kind, "time", "ns", (mean,)), estimated
+        times = sum(
+            (times for part, times in self.ledger.by_run.items() if kind_of(part) == kind), np.zeros(len(self.steady))
+        )
+        return Measurement(kind, "time", "ns", tuple(times[self.steady].tolist())), estimated
+
+    @cached_property
+    def metrics(self) -> pl.DataFrame:
+        """The calls' numeric arguments, beside their `type`."""
+        found = metrics(self.trace, self.calls["id"].to_numpy()) if self.calls.height else {}
+        return pl.DataFrame({**found, "type": self.calls["type"]})
+
+    def metric(self, op_type: str, name: str) -> Measurement | None:
+        values = self.metrics.filter(type=op_type)[name].drop_nulls() if name in self.metrics.columns else []
+        return Measurement(op_type, name, "", tuple(map(float, values))) if len(values) else None

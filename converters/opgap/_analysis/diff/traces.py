@@ -1,0 +1,250 @@
+"""Compares two traces: for each steady run where both have runs, else for each kernel call."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from opgap._analysis.budget import ledgers
+from opgap._analysis.diff.changes import compare, regression
+from opgap._analysis.diff.matching import Operator, match
+from opgap._analysis.diff.sides import DeviceSide
+from opgap._analysis.operators import totals
+from opgap._analysis.summary import summarize
+from opgap._model.comparison import Change, DeviceDiff, DiffData, Operators, Outcome, Side, Unmatched
+from opgap._model.errors import InputError, quoted
+from opgap._model.measurements import Measurement
+from opgap._model.options import Reading
+from opgap._model.summary import Finding
+from opgap._model.trace import Trace
+from opgap._model.vocabulary import BUDGET
+
+_CORE_METRIC = re.compile(r"(vec|mac|scalar|mte[123]|fixpipe)_ratio|memory_bound|cube_utilization_percent")
+_FAIR = (
+    "threads",
+    "precision",
+    "streams",
+    "requests",
+    "batch_size",
+    "input_shapes",
+    "chip",
+)  # settings that should agree
+_MOST_TYPES = 10  # whose metrics are compared
+
+BatchSizes = tuple[int, int] | None
+
+
+def compare_traces(before: Trace, after: Trace, sizes: BatchSizes, metric: str | None, reading: Reading) -> DiffData:
+    old, new = _sides(before, reading), _sides(after, reading)
+    pairs = _pairs(old, new)
+    warnings: list[str] = []
+    devices = [_device(first, second, sizes, metric, warnings) for first, second in pairs]
+    judged = [change for device in devices for change in _judged(device, metric)]
+    if not judged:
+        known = {change.metric for device in devices for change in device.metrics}
+        options = ", ".join(
+            [*(["latency"] if devices[0].latency else []), *(["throughput"] if sizes else []), *BUDGET, *sorted(known)]
+        )
+        raise InputError(f"the two profiles share no metric {quoted(metric)}. Use --metric with one of: {options}.")
+    return DiffData(
+        before=_described(before),
+        after=_described(after),
+        headline=max(judged, key=regression),
+        devices=devices,
+        only_before=[side.ledger.device.name for side in old if all(side is not first for first, _ in pairs)],
+        only_after=[side.ledger.device.name for side in new if all(side is not second for _, second in pairs)],
+        warnings=list(dict.fromkeys(warnings)),
+    )
+
+
+def _described(trace: Trace) -> Side:
+    return Side(
+        label=", ".join(source.label for source in trace.sources),
+        format=", ".join(dict.fromkeys(source.format for source in trace.sources)),
+        notes=list(dict.fromkeys(note for source in trace.sources for note in source.notes)),
+        settings=trace.sources[0].settings,
+    )
+
+
+def _sides(trace: Trace, reading: Reading) -> list[DeviceSide]:
+    findings = summarize(trace, reading).findings
+    sides = [
+        DeviceSide(
+            trace, ledger, ledger.steady(reading.warmup), [f for f in findings if f.device == ledger.device.name]
+        )
+        for ledger in ledgers(trace)
+        if len(ledger.operators)
+    ]
+    if not sides:
+        raise InputError(
+            f"{trace.sources[0].label}: no operator ran in it, so there is nothing to compare. Profile an inference."
+        )
+    return sides
+
+
+def _pairs(old: list[DeviceSide], new: list[DeviceSide]) -> list[tuple[DeviceSide, DeviceSide]]:
+    """Devices of one name; else in order, which is accelerators first."""
+    later = {side.ledger.device.name: side for side in new}
+    named = [(side, later[side.ledger.device.name]) for side in old if side.ledger.device.name in later]
+    return named if len(named) == len(old) == len(new) or len(named) > 1 else list(zip(old, new, strict=False))
+
+
+def _judged(device: DeviceDiff, metric: str | None) -> list[Change]:
+    if metric is None:
+        return [change for change in (device.time_per_sample or device.latency or device.kernel_time,) if change]
+    whole = device.latency, device.kernel_time, device.time_per_sample, device.throughput
+    return [change for change in (*whole, *device.metrics) if change and change.metric == metric] + [
+        c for c in device.budget if c.subject == metric
+    ]
+
+
+def _device(old: DeviceSide, new: DeviceSide, sizes: BatchSizes, metric: str | None, warnings: list[str]) -> DeviceDiff:
+    old.per_run = new.per_run = bool(old.run_count and new.run_count)
+    name = old.ledger.device.name
+    _warn_of_differences(old, new, sizes, warnings)
+    guessed = any((side.ledger.runs.basis == "estimated").any() for side in (old, new))
+    if old.per_run:
+        unprofiled = bool(old.source.unprofiled_ns and new.source.unprofiled_ns)
+        times = [
+            Measurement(
+                "unprofiled" if unprofiled else name,
+                "latency",
+                "ns",
+                side.source.unprofiled_ns if unprofiled else tuple(side.latencies[side.steady].tolist()),
+            )
+            for side in (old, new)
+        ]
+    else:
+        times = [side.time_of(name, side.operators, "kernel_time") for side in (old, new)]
+    main = compare(*times, estimated=guessed)
+    per_sample = throughput = None
+    if sizes:
+        scaled = [
+            replace(
+                time,
+                metric="time_per_sample",
+                samples=tuple(t / size for t in time.samples),
+                spread=time.spread and time.spread / size,
+            )
+            for time, size in zip(times, sizes, strict=True)
+        ]
+        per_sample = compare(*scaled, estimated=guessed)
+        rates = [
+            Measurement(time.subject, "throughput", "samples/s", tuple(1e9 / max(t, 1e-9) for t in time.samples))
+            for time in scaled
+        ]
+        throughput = compare(*rates, estimated=guessed) if old.per_run else None
+    budgets = [(old.budget(kind), new.budget(kind)) for kind in BUDGET]
+    return DeviceDiff(
+        before=name,
+        after=new.ledger.device.name,
+        basis="steady run" if old.per_run else "kernel call",
+        runs=(old.run_count, new.run_count),
+        latency=main if old.per_run else None,
+        kernel_time=None if old.per_run else main,
+        time_per_sample=per_sample,
+        throughput=throughput,
+        budget=[compare(first, second, estimated=a or b) for (first, a), (second, b) in budgets],
+        operators=_operators(old, new),
+        metrics=_metrics(old, new, metric),
+        findings=_outcomes(
+            old, new, main.after * (sizes[0] / sizes[1] if sizes else 1) / main.before if main.before else 1
+        ),
+    )
+
+
+def _warn_of_differences(old: DeviceSide, new: DeviceSide, sizes: BatchSizes, warnings: list[str]) -> None:
+    for name in _FAIR:
+        first, second = old.source.settings.get(name), new.source.settings.get(name)
+        if first and second and first != second and not (sizes and name in ("batch_size", "input_shapes")):
+            warnings.append(f"The settings differ: {name} is {first} before and {second} after.")
+    if bool(old.source.unprofiled_ns) != bool(new.source.unprofiled_ns):
+        warnings.append(
+            "Only one side has an unprofiled latency, so the profiled ones are compared. `opgap record` stores both."
+        )
+    if bool(old.run_count) != bool(new.run_count):
+        warnings.append("Only one side marks runs, so the comparison is for each kernel call.")
+    if old.ledger.device.means != new.ledger.device.means:
+        warnings.append("One side's times are means that include its warm-up.")
+    if not (old.ledger.device.work_recorded and new.ledger.device.work_recorded):
+        warnings.append("A device's work was not recorded, so its operators' times are the host's launches and waits.")
+
+
+def _operators(old: DeviceSide, new: DeviceSide) -> Operators:
+    matches, gone, added = match(
+        old.operators, new.operators, same_runtime=old.ledger.device.runtime == new.ledger.device.runtime
+    )
+
+    def share(part: list[Operator], side: DeviceSide) -> float:
+        return sum(one.time_ns for one in part) / (sum(one.time_ns for one in side.operators) or 1)
+
+    def shares(*, by_name: bool) -> tuple[float, float]:
+        own = [found for found in matches if found.by_name == by_name]
+        return share([one for m in own for one in m.before], old), share([one for m in own for one in m.after], new)
+
+    def unmatched(operators: list[Operator]) -> list[Unmatched]:
+        return [
+            Unmatched(name=o.name, op_type=o.op_type, time_ns=round(o.time_ns))
+            for o in sorted(operators, key=lambda o: -o.time_ns)
+        ]
+
+    changes = [compare(old.time_of(m.subject, m.before), new.time_of(m.subject, m.after)) for m in matches]
+    return Operators(
+        by_name=shares(by_name=True),
+        by_type=shares(by_name=False),
+        changed=sorted(changes, key=lambda change: -abs(change.after - change.before)),
+        added=unmatched(added),
+        gone=unmatched(gone),
+    )
+
+
+def _metrics(old: DeviceSide, new: DeviceSide, asked: str | None) -> list[Change]:
+    names = [name for name in old.metrics.drop("type").columns if _CORE_METRIC.fullmatch(name) or name == asked]
+    pairs = [
+        (old.metric(top.name, name), new.metric(top.name, name))
+        for top in totals(old.calls, "type")[:_MOST_TYPES]
+        for name in names
+    ]
+    return [
+        compare(first, second)
+        for first, second in pairs
+        if first and second and (any(first.samples) or any(second.samples))
+    ]
+
+
+def _outcomes(old: DeviceSide, new: DeviceSide, ratio: float) -> list[Outcome]:
+    """`ratio` is the time after over the time before, for the same amount of work."""
+
+    def real(finding: Finding) -> float:
+        if not old.per_run:
+            return int(old.calls["dur_ns"].sum()) * (1 - ratio)
+        if finding.saving_per_run_ns is not None:
+            return float(np.median(old.latencies[old.steady])) * (1 - ratio)
+        if finding.id == "warmup":
+            return float(old.latencies[0] - new.latencies[0])
+        # The rest do not recur in each run, so the whole window judges them, scaled to as many runs.
+        return old.ledger.window_ns - new.ledger.window_ns * len(old.steady) / len(new.steady)
+
+    later = {(finding.id, finding.subject): finding for finding in new.findings}
+    outcomes = []
+    for finding in old.findings:
+        still = later.pop((finding.id, finding.subject), None)
+        predicted = (
+            finding.saving_per_run_ns if old.per_run and finding.saving_per_run_ns is not None else finding.saving_ns
+        )
+        outcomes.append(
+            Outcome(
+                id=finding.id,
+                subject=finding.subject,
+                status="remains" if still else "resolved",
+                message=(still or finding).message,
+                predicted_saving_ns=predicted,
+                real_saving_ns=round(real(finding)),
+            )
+        )
+    return outcomes + [
+        Outcome(
+            id=f.id, subject=f.subject, status="new", message=f.message, predicted_saving_ns=None, real_saving_ns=None
+        )
+        for f in later.values()
+    ]

@@ -1,0 +1,165 @@
+"""Findings about runs that take longer than the others."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from opgap._analysis.findings import thresholds
+from opgap._analysis.findings.case import Case, short
+from opgap._model import units
+from opgap._model.intervals import Flags, Ints
+from opgap._model.summary import Finding
+from opgap._model.vocabulary import CAUSES
+
+
+def _latencies(case: Case) -> Ints:
+    return case.ledger.runs.end - case.ledger.runs.start
+
+
+def _named(numbers: Ints, most: int = 8) -> str:
+    shown = ", ".join(map(str, numbers[:most].tolist()))
+    return (
+        f"Run {shown}"
+        if len(numbers) == 1
+        else f"Runs {shown}" + (f" and {len(numbers) - most:,} more" if len(numbers) > most else "")
+    )
+
+
+def _signatures(case: Case) -> Ints | None:
+    """For each run, a number that differs where its operators' input shapes do."""
+    rows = case.all_operators
+    if (shapes := case.argument("input_shapes", rows)) is None:
+        return None
+    kinds = rows.select("run", "name", shape=shapes).drop_nulls()
+    # Distinct shapes only, so that a loop with more trips over the same ones is no other shape.
+    each = kinds.group_by("run").agg(signature=(pl.struct("name", "shape").hash().unique() // 2**24).sum())
+    found = np.zeros(len(case.ledger.runs) + 1, np.int64)
+    found[case.ledger.runs.position(each["run"].to_numpy())] = each["signature"].to_numpy()
+    return found[:-1]
+
+
+def warmup(case: Case) -> Iterator[Finding]:
+    runs, latency = case.ledger.runs, _latencies(case)
+    if len(runs) < 2 or runs.number[0] != 1 or runs.concurrent:
+        return
+    usual = float(np.median(latency[1:]))
+    excess = latency[0] - usual
+    if latency[0] >= thresholds.WARMUP_RATIO * usual > 0 and excess >= thresholds.WARMUP_FLOOR_NS:
+        message = (
+            f"The first run takes {units.duration(latency[0])}, {latency[0] / usual:.1f} times the "
+            f"{units.duration(usual)} of later ones."
+        )
+        yield case.finding("warmup", message, excess, case.run_range(0), recurs=False)
+
+
+def shape_change(case: Case) -> Iterator[Finding]:
+    runs, latency = case.ledger.runs, _latencies(case)
+    measured = case.ledger.by_run.get("shape_change")
+    if measured is not None:
+        cost = np.where(measured >= thresholds.SHAPE_SHARE * latency, measured, 0)
+    elif len(runs) > 2 and _might_be_slow(latency) and (signatures := _signatures(case)) is not None:
+        # The first run of a shape against that shape's later ones: so a larger input is no excuse.
+        cost = np.zeros(len(runs), np.int64)
+        order = np.argsort(signatures, kind="stable")
+        for same in np.split(order, np.flatnonzero(np.diff(signatures[order])) + 1):
+            if (
+                len(same) > 1
+                and same[0] > 0
+                and latency[same[0]] >= thresholds.SLOW_RATIO * (usual := np.median(latency[same[1:]]))
+            ):
+                cost[same[0]] = latency[same[0]] - usual
+    else:
+        return
+    if (hit := cost >= thresholds.SLOW_FLOOR_NS).any():
+        message = (
+            f"{_named(runs.number[hit])} had a changed input shape, which cost "
+            f"~{units.duration(cost[hit].mean())} each: "
+            f"{units.share(cost[hit].sum(), latency[hit].sum())} of their time."
+        )
+        yield case.finding(
+            "shape-change", message, cost[hit].sum(), case.run_range(cost.argmax()), recurs=False, estimated=True
+        )
+
+
+def _might_be_slow(latency: Ints) -> bool:
+    """Spares the comparison of shapes where all runs are alike."""
+    return bool(
+        latency[1:].max() >= max(thresholds.SLOW_RATIO * latency.min(), latency.min() + thresholds.SLOW_FLOOR_NS)
+    )
+
+
+def slow_run(case: Case) -> Iterator[Finding]:
+    runs, latency = case.ledger.runs, _latencies(case)
+    if case.run_count < thresholds.SLOW_MIN_RUNS:
+        return
+    usual = float(np.median(latency[case.steady]))
+    spread = float(np.median(np.abs(latency[case.steady] - usual)))
+    least = max(
+        thresholds.SLOW_RATIO * usual, usual + thresholds.SLOW_SPREADS * spread, usual + thresholds.SLOW_FLOOR_NS
+    )
+    slow = case.steady & (latency >= least)
+    if not slow.any() or not usual:
+        return
+    normal = case.steady & ~slow
+    excess = float((latency[slow] - usual).sum())
+    worst = int(np.where(slow, latency, 0).argmax())
+    message = (
+        f"{_named(runs.number[slow])} took up to {units.duration(latency[worst])}, {latency[worst] / usual:.1f} times "
+        f"the median of {units.duration(usual)}. {_explanation(case, slow, normal, excess)}"
+    )
+    reshaped = _other_shape(case, slow, normal)
+    topic = "slow-shape" if reshaped else "slow-run"
+    yield case.finding(
+        "slow-run", f"{message} {reshaped}".strip(), excess, case.run_range(worst), topic=topic, recurs=False
+    )
+
+
+def _explanation(case: Case, slow: Flags, normal: Flags, excess: float) -> str:
+    """The operators and gaps that take longer in the slow runs than in as many usual ones."""
+    scale = slow.sum() / normal.sum()
+    is_slow = pl.col("run").is_in(case.ledger.runs.number[slow].tolist())
+    time = pl.col("dur_ns")
+    rows = case.operators.group_by("name").agg(
+        more=time.filter(is_slow).sum() - time.filter(~is_slow).sum() * float(scale)
+    )
+    causes = {
+        f"gaps ({part})": times[slow].sum() - times[normal].sum() * scale
+        for part, times in case.ledger.by_run.items()
+        if part in CAUSES
+    }
+    ranked = sorted([*rows.top_k(3, by="more").iter_rows(), *causes.items()], key=lambda item: (-item[1], item[0]))[:3]
+    named = [
+        f"{short(name)} ({units.share(min(more, excess), excess)})" for name, more in ranked if more >= excess / 100
+    ]
+    if not named:
+        return "The excess is spread over everything."
+    spread = sum(max(more, 0) for _, more in ranked) < excess / 2
+    return ("The excess is spread widely, led by " if spread else "The excess is in ") + ", ".join(named) + "."
+
+
+def _other_shape(case: Case, slow: Flags, normal: Flags) -> str:
+    signatures = _signatures(case)
+    if signatures is None:
+        return ""
+    values, counts = np.unique(signatures[normal], return_counts=True)
+    # Where every run has its own shapes, as in decoding, they explain nothing about a few.
+    if 2 * counts.max() < normal.sum() or not (differs := slow & (signatures != values[counts.argmax()])).any():
+        return ""
+    numbers = case.ledger.runs.number
+
+    def shapes(position: int | np.integer) -> pl.DataFrame:
+        rows = case.operators.filter(run=int(numbers[position]))
+        return rows.select(
+            "name", "start_ns", shape=pl.lit(case.argument("input_shapes", rows)).cast(pl.String)
+        ).unique("name", keep="first")
+
+    pairs = shapes(differs.argmax()).join(
+        shapes((normal & (signatures == values[counts.argmax()])).argmax()), on="name"
+    )
+    changed = pairs.filter(pl.col("shape") != pl.col("shape_right")).sort("start_ns")
+    if not changed.height:
+        return ""
+    name, shape, usual = changed.select("name", "shape", "shape_right").row(0)
+    which = "" if differs.sum() == slow.sum() else f" in {_named(numbers[differs]).lower()}"
+    return f"The input shape differed{which}: {short(name)} got {short(shape)} instead of {short(usual)}."

@@ -1,0 +1,128 @@
+"""The rules that name a device's time without work. Each yields claims; the first claim on a moment wins.
+
+docs/gaps.md states the same rules in the same order.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from opgap._analysis.scene import Scene
+from opgap._model.intervals import ALWAYS, NEVER, NOTHING, Intervals
+from opgap._model.trace import source_of
+from opgap._model.vocabulary import FACTS
+
+QUEUE_GAP_NS = 5_000  # with no link, a gap up to this long is taken for the device's own
+DISPATCH_NS = 1_000  # what a runtime needs between two operators when no profiler is on
+
+
+class Claim(NamedTuple):
+    cause: str
+    basis: str
+    time: Intervals
+
+
+def label(scene: Scene, others: list[Scene]) -> Iterator[Claim]:
+    """Pieces that cover the device's gaps exactly. `others` are the other devices of its source."""
+    left = scene.gaps
+    for rule in (_stated, _unobserved, _between_runs, _other_device, _run_edges, _launches, _on_the_host, _no_link):
+        if not len(left):
+            return
+        for cause, basis, time in rule(scene, others, left):
+            if len(taken := left & time):
+                left -= time
+                yield Claim(cause, basis, taken)
+
+
+def _stated(scene: Scene, _others: list[Scene], _left: Intervals) -> Iterator[Claim]:
+    for fact in FACTS:
+        if fact != "graph":
+            yield from (Claim(fact, basis, time) for basis, time in scene.stated(fact))
+
+
+def _unobserved(scene: Scene, others: list[Scene], _left: Intervals) -> Iterator[Claim]:
+    if scene.device.cut_ns is not None:
+        yield Claim("truncated", "inferred", Intervals.of([scene.device.cut_ns], [NEVER]))
+    yield Claim("no_device_events", "inferred", scene.unobserved)
+    empty = ~scene.has_work
+    for other in others if scene.runs.on_host else []:
+        if other.runs.on_host:
+            empty &= ~other.has_work
+    yield Claim("no_device_events", "inferred", scene.runs.time(empty))
+
+
+def _between_runs(scene: Scene, _others: list[Scene], _left: Intervals) -> Iterator[Claim]:
+    runs = scene.runs
+    if not len(runs):
+        return
+    if (runs.basis == "estimated").any():
+        # Runs that were guessed say nothing about the work before the first or after the last.
+        yield Claim("between_runs", "estimated", Intervals.of([runs.start[0]], [runs.reach.max()]) - runs.time())
+    else:
+        yield Claim("between_runs", "inferred", ALWAYS - runs.time())
+
+
+def _other_device(scene: Scene, others: list[Scene], _left: Intervals) -> Iterator[Claim]:
+    if scene.device.is_host:
+        for other in others:
+            yield Claim(
+                "other_device", _basis(other), other.unobserved | other.spans(np.append(other.work, other.nodes))
+            )
+    # A run that is left now and has no work here had it elsewhere.
+    yield Claim("other_device", "inferred", scene.runs.time(~scene.has_work) - scene.runs.time(scene.has_work))
+
+
+def _run_edges(scene: Scene, others: list[Scene], _left: Intervals) -> Iterator[Claim]:
+    runs = scene.runs
+    if not runs.on_host or not len(runs):
+        return
+    first, last = scene.first, scene.last
+    for one in [scene, *(other for other in others if scene.device.is_host and other.runs.on_host)]:
+        launches = one.launch_of[one.work] if scene.trace.links.height else one.work[:0]
+        launched = np.append(one.nodes, launches[launches >= 0])
+        first = np.minimum(np.minimum(first, one.first), runs.extent(scene.arrays, launched)[0])
+        last = np.maximum(last, one.last)
+    real = scene.has_work
+    yield Claim("setup", "inferred", Intervals.union(runs.begin[real], first[real]))
+    yield Claim("teardown", _basis(scene), Intervals.union(last[real], runs.end[real]))
+
+
+def _launches(scene: Scene, _others: list[Scene], _left: Intervals) -> Iterator[Claim]:
+    queued = NOTHING
+    if scene.trace.links.height:
+        launch = scene.launch_of[scene.after]
+        linked = scene.gaps.where(launch >= 0)
+        returned = np.clip(scene.arrays.end(launch[launch >= 0]), linked.start, linked.end)
+        yield Claim("launch", _basis(scene), Intervals.of(linked.start, returned))
+        queued = Intervals.of(returned, linked.end)
+    if scene.device.batched_launches:
+        yield Claim("launch", _basis(scene), scene.spans(scene.nodes))
+    yield Claim("device_queue", _basis(scene), queued)
+
+
+def _on_the_host(scene: Scene, _others: list[Scene], left: Intervals) -> Iterator[Claim]:
+    device = scene.device
+    if not device.is_host:
+        return
+    if device.profiler_in_gaps and device.profiler_gap_ns is None:
+        most = max(int(np.median(left.lengths)) - DISPATCH_NS, 0)
+        yield Claim("profiler", "estimated", Intervals.of(left.start, np.minimum(left.start + most, left.end)))
+    elif device.profiler_in_gaps:
+        # A whole unprofiled run, shared among its operators, is more than dispatch can take.
+        unprofiled = source_of(scene.trace, device).unprofiled_ns
+        dispatch = min(DISPATCH_NS, min(unprofiled) * len(scene.runs) // max(len(scene.work), 1)) if unprofiled else 0
+        added = np.minimum(left.start + (device.profiler_gap_ns or 0), left.end - dispatch)
+        yield Claim("profiler", "inferred", Intervals.of(left.start, added))
+    yield Claim("dispatch", "inferred", ALWAYS)
+
+
+def _no_link(scene: Scene, _others: list[Scene], _left: Intervals) -> Iterator[Claim]:
+    yield from (Claim("device_queue", "estimated", time) for _, time in scene.stated("graph"))
+    yield Claim("device_queue", "estimated", scene.gaps.where(scene.gaps.lengths <= QUEUE_GAP_NS))
+    yield Claim("unattributed", "estimated", ALWAYS)
+
+
+def _basis(scene: Scene) -> str:
+    """What rests on a clock offset that was estimated is an estimate too."""
+    return "inferred" if scene.device.clock_shift_ns is None else "estimated"

@@ -1,0 +1,127 @@
+"""Adds a span for every piece of a device's window in which it has no work."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from opgap._analysis.gap_rules import Claim, label
+from opgap._analysis.launches import host_calls
+from opgap._analysis.scene import Scene
+from opgap._model import units
+from opgap._model.builder import stack_family, tidy_arguments
+from opgap._model.columns import SpanArrays, nullable
+from opgap._model.facts import Diagnostic
+from opgap._model.intervals import Intervals, Ints, containing
+from opgap._model.trace import SPANS, TEXT, Trace, conform, with_diagnostics
+from opgap._model.vocabulary import GAPS, KIND_OF_CAUSE, KIND_TITLES, REGION, counted
+
+GAP_FAMILY = "gap"
+_LONG_QUEUE_NS = 1_000_000
+
+
+def infer_gaps(trace: Trace) -> Trace:
+    """A device that has gap spans already keeps them."""
+    arrays = SpanArrays(trace)
+    spans, args, diagnostics = [trace.spans], [], []
+    count = trace.spans.height
+    for source in trace.sources:
+        scenes = [Scene(trace, arrays, device) for device in trace.devices if device.source == source.label]
+        calls = np.concatenate([arrays.ids(source.label, None, "host"), *(scene.nodes for scene in scenes)])
+        regions = calls[(trace.spans["engine"][calls] == REGION).fill_null(False).to_numpy()]
+        for scene in scenes:
+            if len(arrays.ids(source.label, scene.device.name, *GAPS)):
+                continue
+            diagnostics += _runs_without_work(scene)
+            for claim in label(scene, [other for other in scenes if other is not scene]):
+                pieces, neighbours = _pieces(scene, claim, calls, regions)
+                ids = pl.int_range(count, count := count + pieces.height, dtype=pl.Int32, eager=True).alias("id")
+                spans.append(conform(pieces.with_columns(ids), SPANS))
+                if neighbours.width:
+                    args.append(neighbours.insert_column(0, ids))
+                diagnostics += _remarks(scene, claim)
+    del arrays, scenes
+    known = [trace.args[GAP_FAMILY]] if GAP_FAMILY in trace.args else []
+    families = trace.args | ({GAP_FAMILY: stack_family([*known, *args])} if args else {})
+    return with_diagnostics(replace(trace, spans=pl.concat(spans, rechunk=False), args=families), *diagnostics)
+
+
+def _pieces(scene: Scene, claim: Claim, calls: Ints, regions: Ints) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """One claim's spans and their arguments, cut where a run or a named region begins or ends."""
+    trace, arrays, runs = scene.trace, scene.arrays, scene.runs
+    time, run = claim.time, np.zeros(0, np.int64)
+    if claim.cause == "between_runs":
+        time = _cut(time, np.append(arrays.start[regions], arrays.end(regions)))
+    elif len(runs):
+        time = time if runs.concurrent else _cut(time, np.append(runs.begin, runs.finish))
+        at = containing(runs.begin, runs.finish, time.start)
+        run = np.where(at >= 0, runs.number[at], 0)
+    gap = np.searchsorted(scene.gaps.start, time.start, "right") - 1
+    before, after = scene.before[gap], scene.after[gap]
+    if len(run) and runs.concurrent and claim.cause in ("dispatch", "profiler", "launch", "device_queue"):
+        run = np.where(after >= 0, arrays.run[after], run)
+    kind = KIND_OF_CAUSE[claim.cause]
+    pieces = pl.DataFrame({"start_ns": time.start, "dur_ns": time.lengths}).with_columns(
+        source=pl.lit(scene.device.source, TEXT),
+        device=pl.lit(scene.device.name, TEXT),
+        track=pl.lit(KIND_TITLES[kind], TEXT),
+        kind=pl.lit(kind, SPANS["kind"]),
+        name=pl.lit("~" * (claim.basis == "estimated") + claim.cause, TEXT),
+        run=nullable(run, 0) if len(run) else pl.lit(None, pl.Int32),
+        basis=pl.lit(claim.basis, SPANS["basis"]),
+        cause=pl.lit(claim.cause, SPANS["cause"]),
+    )
+    names = trace.spans["name"]
+    args = {"before": names.gather(nullable(before)), "after": names.gather(nullable(after))}
+    if claim.cause == "launch":
+        args["host_call"] = host_calls(trace, arrays, calls, time, scene.launch_of[after])
+    elif claim.cause == "between_runs" and len(regions):
+        args["host_call"] = host_calls(trace, arrays, regions, time, np.full(len(time), -1))
+    return pieces, tidy_arguments(pl.DataFrame(args))
+
+
+def _cut(time: Intervals, points: Ints) -> Intervals:
+    if not len(points):
+        return time
+    edges = np.unique(np.concatenate((time.start[:1], points, time.end[-1:])))
+    return time & Intervals(edges[:-1], edges[1:])
+
+
+def _remarks(scene: Scene, claim: Claim) -> list[Diagnostic]:
+    name = scene.device.name
+    if claim.cause == "device_queue" and claim.basis == "inferred":
+        long = claim.time.lengths[claim.time.lengths > _LONG_QUEUE_NS]
+        code, count = "long_queue_wait", len(long)
+        message = (
+            f"{name} stood still for over 1 ms after a launch had returned, {counted(count, 'time')} "
+            f"({units.duration(int(long.sum()))} in all). "
+            "It waited for another stream or device, or did unrecorded work."
+        )
+    elif claim.cause == "no_device_events" and not scene.device.work_recorded:
+        code, count = "no_device_events", 1
+        message = (
+            f"The profile has no events from {name}, so its runs are unobserved. Its operators' times are the host's: "
+            "a launch, or a wait for the device."
+        )
+    elif claim.cause == "unattributed" and not scene.stated("unattributed"):
+        code, count = "gaps_estimated", len(claim.time)
+        message = (
+            f"{name}'s gaps are labelled by their length, which is a guess. "
+            "A capture with the host's launch times settles it."
+        )
+    else:
+        return []
+    return [Diagnostic(code=code, message=message, count=count, source=scene.device.source)] if count else []
+
+
+def _runs_without_work(scene: Scene) -> list[Diagnostic]:
+    runs = scene.runs
+    count = int((~scene.has_work & (scene.window.covered(runs.start, runs.end) == 0)).sum())
+    message = (
+        f"{counted(count, 'run')} hold no recorded work of {scene.device.name}. They have a latency, but no budget."
+    )
+    return (
+        [Diagnostic(code="runs_without_work", message=message, count=count, source=scene.device.source)]
+        if count
+        else []
+    )

@@ -1,0 +1,132 @@
+"""Numbers the runs, puts each span in its run, and finds how far each run reaches on a device."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from opgap._model.columns import SpanArrays, groups, nullable
+from opgap._model.facts import Device
+from opgap._model.intervals import NEVER, Flags, Intervals, Ints, containing
+from opgap._model.trace import Trace
+from opgap._model.vocabulary import WORK
+
+_STEADY_FROM_RUNS = 3  # with fewer runs, none is set aside as warm-up
+
+
+def assign_runs(trace: Trace) -> Trace:
+    """Fill `run` where the reader has not: by launch, else by the run on the span's own track, else by time."""
+    spans = trace.spans
+    is_run = (spans["kind"] == "run").to_numpy()
+    if not is_run.any():
+        return trace
+    arrays = SpanArrays(trace)
+    run = arrays.run.copy()
+    scopes: dict[tuple[str, str | None], Ints] = {}
+    for (source, device), rows in groups(spans.filter(is_run), "source", "device"):
+        ids = scopes[source, device] = arrays.by_start(np.flatnonzero(is_run)[rows])
+        if not run[ids].all() or len(np.unique(run[ids])) < len(ids):
+            run[ids] = np.arange(1, len(ids) + 1)
+    stated = run > 0
+    tracks = spans["track"]
+    for (source, device, track), ids in groups(spans, "source", "device", "track"):
+        runs = scopes.get((source, device), scopes.get((source, None)))
+        if runs is not None:
+            for candidates in (runs[(tracks[runs] == track).to_numpy()], runs):
+                if len(candidates) and len(ids := ids[run[ids] == 0]):
+                    # A span of no length at a run's very end is still that run's.
+                    times = arrays.start[ids]
+                    at = containing(arrays.start[candidates], arrays.end(candidates), times)
+                    at = np.where(
+                        (at < 0) & (arrays.dur[ids] == 0),
+                        containing(arrays.start[candidates], arrays.end(candidates) + 1, times),
+                        at,
+                    )
+                    run[ids[at >= 0]] = run[candidates[at[at >= 0]]]
+    launch, work = trace.links["launch"].to_numpy(), trace.links["work"].to_numpy()
+    timed_on_device = [device for _, device in scopes if device]
+    follows = (run[launch] > 0) & ~stated[work] & ~spans["device"][work].is_in(timed_on_device).to_numpy()
+    run[work[follows]] = run[launch[follows]]
+    return replace(trace, spans=spans.with_columns(run=nullable(run, 0)))
+
+
+@dataclass(frozen=True)
+class Runs:
+    """The runs that apply to one device, in order of start."""
+
+    ids: Ints
+    number: Ints
+    start: Ints
+    end: Ints
+    reach: Ints  # the later of its end and that of its last work, which lags on a busy accelerator
+    basis: pl.Series
+    on_host: bool
+    concurrent: bool
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @property
+    def begin(self) -> Ints:
+        """When the device turns to it: not before it is done with the run before."""
+        if self.concurrent or not len(self):
+            return self.start
+        return np.maximum(self.start, np.append(-NEVER, np.maximum.accumulate(self.reach)[:-1]))
+
+    @property
+    def finish(self) -> Ints:
+        return np.maximum(self.begin, self.reach)
+
+    def time(self, which: Flags | None = None) -> Intervals:
+        """While one of these runs is in progress. Runs in turn stay apart, even where they touch."""
+        chosen = slice(None) if which is None else which
+        return (Intervals.union if self.concurrent else Intervals.of)(self.begin[chosen], self.finish[chosen])
+
+    def position(self, numbers: Ints) -> Ints:
+        """Where each run number stands here; -1 for one that does not."""
+        if not len(self):
+            return np.full(len(numbers), -1)
+        order = np.argsort(self.number)
+        at = order[np.minimum(np.searchsorted(self.number[order], numbers), len(self) - 1)]
+        return np.where(self.number[at] == numbers, at, -1)
+
+    def extent(self, arrays: SpanArrays, ids: Ints) -> tuple[Ints, Ints]:
+        """For each run, the first start and the last end among these spans; NEVER and -NEVER if it has none."""
+        first, last = np.full(len(self) + 1, NEVER), np.full(len(self) + 1, -NEVER)
+        at = self.position(arrays.run[ids])
+        np.minimum.at(first, at, arrays.start[ids])
+        np.maximum.at(last, at, arrays.end(ids))
+        return first[:-1], last[:-1]
+
+    def steady(self, warmup: int | None) -> Flags:
+        """The runs after the warm-up; all of them if that leaves none."""
+        if warmup is None:
+            warmup = int(len(self) >= _STEADY_FROM_RUNS)
+        later = self.number > warmup
+        return later if later.any() else ~later
+
+
+def runs_of(trace: Trace, arrays: SpanArrays, device: Device) -> Runs:
+    own = arrays.ids(device.source, device.name, "run")
+    ids = arrays.by_start(own if len(own) else arrays.ids(device.source, None, "run"))
+    start, end = arrays.start[ids], arrays.end(ids)
+    overlap = (start[1:] < np.maximum.accumulate(end)[:-1]).any()
+    runs = Runs(
+        ids=ids,
+        number=arrays.run[ids].astype(np.int64),
+        start=start,
+        end=end,
+        reach=end,
+        basis=trace.spans["basis"][ids],
+        on_host=not len(own),
+        concurrent=bool(overlap) and trace.spans["track"][ids].n_unique() > 1,
+    )
+    if not len(ids):
+        return runs
+    _, last = runs.extent(arrays, arrays.ids(device.source, device.name, *WORK))
+    return replace(runs, reach=np.maximum(end, last))
+
+
+def operator_ids(trace: Trace, arrays: SpanArrays, device: Device) -> Ints:
+    """What counts as the device's operators: its work or, where that was not recorded, the host's side of it."""
+    return arrays.ids(device.source, device.name, *(WORK if device.work_recorded else ("host",)))

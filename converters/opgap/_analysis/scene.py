@@ -1,0 +1,84 @@
+"""All that the gap rules need to know about one device, as intervals and arrays."""
+
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from opgap._analysis.runs import operator_ids, runs_of
+from opgap._model.columns import SpanArrays, groups
+from opgap._model.facts import Device
+from opgap._model.intervals import NEVER, NOTHING, Flags, Intervals, Ints, longest_reaching
+from opgap._model.trace import END, Trace
+from opgap._model.vocabulary import WORK
+
+
+class Scene:
+    """`gaps` are the stretches of the window with no work; `before` and `after` are the work at each one's ends."""
+
+    def __init__(self, trace: Trace, arrays: SpanArrays, device: Device) -> None:
+        self.trace, self.arrays, self.device = trace, arrays, device
+        self.runs = runs_of(trace, arrays, device)
+        self.work = arrays.by_start(arrays.ids(device.source, device.name, *WORK))
+        self.nodes = arrays.ids(device.source, device.name, "host")  # the host's side of its operators
+        self.evidence = (
+            trace.evidence.filter(pl.col("device") == device.name) if trace.evidence.height else trace.evidence
+        )
+        self.first, self.last = self.runs.extent(arrays, operator_ids(trace, arrays, device))
+        self.has_work: Flags = self.first < NEVER
+        self.window = self._window()
+        self.gaps, self.before, self.after = self._gaps()
+
+    def spans(self, ids: Ints) -> Intervals:
+        return Intervals.union(self.arrays.start[ids], self.arrays.end(ids))
+
+    def stated(self, fact: str) -> list[tuple[str, Intervals]]:
+        """The time of which the source states this fact, for each basis."""
+        if not self.evidence.height or not (rows := self.evidence.filter(pl.col("fact") == fact)).height:
+            return []
+        start, end = rows["start_ns"].to_numpy(), rows.select(END).to_series().to_numpy()
+        return [(basis, Intervals.union(start[at], end[at])) for (basis,), at in groups(rows, "basis")]
+
+    @cached_property
+    def unobserved(self) -> Intervals:
+        """While the device has an operator in progress whose work was not recorded."""
+        if self.device.work_recorded:
+            return NOTHING
+        # With no run around them, nothing bounds the device's work but the operators themselves.
+        loose = self.nodes[self.arrays.run[self.nodes] == 0]
+        hull = Intervals.of([self.arrays.start[loose].min()], [self.arrays.end(loose).max()]) if len(loose) else NOTHING
+        in_runs = self.runs.time(self.has_work)
+        return in_runs | (hull - self.runs.time()) if len(hull) else in_runs
+
+    @cached_property
+    def launch_of(self) -> Ints:
+        """By span id, the span that launched it; else -1. The last entry answers for -1 itself."""
+        found = np.full(len(self.arrays.start) + 1, -1, np.int32)
+        found[self.trace.links["work"].to_numpy()] = self.trace.links["launch"].to_numpy()
+        return found  # type: ignore[return-value]
+
+    def _window(self) -> Intervals:
+        own = operator_ids(self.trace, self.arrays, self.device)
+        if not len(own) and not self.evidence.height:
+            return NOTHING
+        real = self.has_work & self.runs.basis.is_in(["measured", "reconstructed"]).to_numpy()
+        causes = self.evidence.filter(pl.col("fact") != "graph") if self.evidence.height else self.evidence
+        starts = np.concatenate((self.arrays.start[own], self.runs.start[real], causes["start_ns"].to_numpy()))
+        ends = np.concatenate(
+            (self.arrays.end(own), self.runs.end[real], (causes["start_ns"] + causes["dur_ns"]).to_numpy())
+        )
+        return Intervals.of([starts.min()], [ends.max()]) if len(starts) else NOTHING
+
+    def _gaps(self) -> tuple[Intervals, Ints, Ints]:
+        if not len(self.window):
+            return NOTHING, self.work[:0], self.work[:0]
+        end = self.arrays.end(self.work)
+        reaching = longest_reaching(end)
+        start = np.append(self.window.start, end[reaching])
+        stop = np.append(self.arrays.start[self.work], self.window.end)
+        real = stop > start
+        return (
+            Intervals(start[real], stop[real]),
+            np.append(-1, self.work[reaching])[real],
+            np.append(self.work, -1)[real],
+        )

@@ -1,0 +1,26 @@
+"""The public Python interface. Each function checks its arguments and hands over to the layers below."""
+
+from opgap._api.results import Diff, Summary
+from opgap._api.tools import batch, record, report, view
+from opgap._api.traces import diff, from_openvino, load, merge, save, summarize
+from opgap._model.trace import Trace
+from opgap._record.onnxruntime import OnnxRuntimeRecorder
+from opgap._record.openvino import OpenVINORecorder
+
+__all__ = [
+    "Diff",
+    "OnnxRuntimeRecorder",
+    "OpenVINORecorder",
+    "Summary",
+    "Trace",
+    "batch",
+    "diff",
+    "from_openvino",
+    "load",
+    "merge",
+    "record",
+    "report",
+    "save",
+    "summarize",
+    "view",
+]

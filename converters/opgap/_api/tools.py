@@ -1,0 +1,105 @@
+"""Batch conversion, recording, the report and the viewer. Their packages load only when they are used."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from opgap._api.traces import Input, Location, as_trace
+from opgap._model.options import Duration, Options, Reading
+from opgap._model.trace import Trace
+
+
+def batch(
+    inputs: Location | Sequence[Location],
+    output: Location,
+    *,
+    to: str = "pftrace",
+    jobs: int | None = None,
+    force: bool = False,
+    scheduler: str | None = None,
+    args: bool = True,
+    format: str | None = None,
+    latency: Duration | None = None,
+    time_unit: str | None = None,
+    runs: str | int | None = None,
+    between: str | None = None,
+    note: str | Sequence[str] | None = None,
+    warmup: int | None = None,
+    device_memory: str | None = None,
+) -> pl.DataFrame:
+    """Convert every capture under these folders and globs. Returns the index; a failed input is a row, not an error."""
+    from opgap._batch import Recipe, run_batch
+
+    options = Options.parse(format=format, latency=latency, time_unit=time_unit, runs=runs, between=between, note=note)
+    recipe = Recipe.parse(to, options, Reading.parse(warmup, device_memory), args=args)
+    patterns = [os.fspath(one) for one in ([inputs] if isinstance(inputs, str | os.PathLike) else inputs)]
+    return run_batch(patterns, Path(output), recipe, jobs=jobs, force=force, scheduler=scheduler).index
+
+
+def record(
+    model: Location,
+    *,
+    runtime: str,
+    device: str | None = None,
+    iterations: int = 20,
+    shapes: Sequence[str] = (),
+    reshape: Sequence[str] = (),
+    config: Mapping[str, Any] | None = None,
+    inputs: Location | None = None,
+    threads: int | None = None,
+    note: str | Sequence[str] | None = None,
+) -> Trace:
+    """Run a model file, or `builtin:NAME`, with and without profiling. Shapes are written as in `"ids=1x32"`."""
+    from opgap._record.command import Job, record_model
+
+    job = Job.parse(
+        os.fspath(model), runtime, device, iterations, shapes, reshape, config or {}, inputs and Path(inputs), threads
+    )
+    return record_model(job, Options.parse(note=note))
+
+
+def report(
+    trace: Input,
+    path: Location,
+    *,
+    model: Location | None = None,
+    baseline: Input | None = None,
+    batch_size: int | tuple[int, int] | None = None,
+    warmup: int | None = None,
+    device_memory: str | None = None,
+) -> Path:
+    """Write one self-contained HTML file. `model` is the ONNX file whose graph to draw."""
+    from opgap._analysis.diff import Question
+    from opgap._report.page import write_report
+
+    reading, question = Reading.parse(warmup, device_memory), Question.parse(batch_size)
+    before = None if baseline is None else as_trace(baseline)
+    write_report(
+        as_trace(trace),
+        Path(path),
+        reading,
+        model=None if model is None else Path(model),
+        baseline=before,
+        question=question,
+    )
+    return Path(path)
+
+
+def view(
+    trace: Input,
+    *,
+    ui: Location | None = None,
+    port: int = 0,
+    browser: bool = True,
+    warmup: int | None = None,
+    device_memory: str | None = None,
+) -> None:
+    """Serve the trace in Perfetto with opgap's panel beside it, until interrupted."""
+    from opgap._viewer import Viewer
+
+    with Viewer(as_trace(trace), Reading.parse(warmup, device_memory), ui=ui and os.fspath(ui), port=port) as viewer:
+        print(viewer.url, flush=True)
+        viewer.wait(open_browser=browser)

@@ -1,0 +1,97 @@
+"""One conversion, as a worker gets it and answers it."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+import polars as pl
+
+from opgap import _pipeline
+from opgap._analysis.summary import summarize
+from opgap._model.errors import NoProfileError, OpgapError
+from opgap._model.names import printable
+from opgap._model.options import Options, Reading
+from opgap._readers.capture.files import Capture
+from opgap._report.tabular import DEVICE_COLUMNS, device_row
+from opgap._writers import extension_of
+
+INDEX_NAME = "index.csv"
+INDEX = {
+    name: pl.Int64() if name == "runs" or name.endswith("_ns") else pl.String()
+    for name in ("input", "output", "status", "error", *DEVICE_COLUMNS)
+}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    extension: str
+    options: Options
+    reading: Reading
+    args: bool
+
+    @classmethod
+    def parse(cls, to: str, options: Options, reading: Reading, *, args: bool) -> "Recipe":
+        extension = f".{to.lstrip('.')}"
+        extension_of(Path(f"NAME{extension}"))
+        return cls(extension, options, reading, args)
+
+
+@dataclass(frozen=True)
+class Job:
+    shown: str  # the input, as the user would name it
+    source: Capture | Path  # a path for an archive, or for a file that will say itself why it is unusable
+    output: Path
+    recipe: Recipe
+    size: int  # of its input, unpacked as far as that can be guessed
+    fingerprint: str  # of the input's files, the recipe and opgap's version
+
+
+@dataclass
+class Result:
+    status: Literal["ok", "skipped", "failed", "unrelated"]
+    error: str | None = None
+    devices: list[list[object]] = field(default_factory=list)
+
+
+def convert(job: Job) -> Result:
+    """Never raises: one input's trouble is its own."""
+    recipe = job.recipe
+    try:
+        if isinstance(job.source, Capture):
+            trace = _pipeline.read_capture(job.source, recipe.options)
+        else:
+            trace = _pipeline.load(job.source, recipe.options)[0]
+        summary = summarize(trace, recipe.reading)
+        job.output.parent.mkdir(parents=True, exist_ok=True)
+        _pipeline.save(trace, job.output, summary, args=recipe.args)
+        return Result("ok", devices=[device_row(summary, device) for device in summary.devices])
+    except NoProfileError:
+        return Result("unrelated")  # an archive of something else
+    except OpgapError as error:
+        return Result("failed", printable(str(error)))
+    except OSError as error:
+        return Result(
+            "failed", printable(f"{error.filename}: {error.strerror}. Check the folder's permissions and free space.")
+        )
+    except (Exception, pl.exceptions.PanicException) as error:
+        return Result(
+            "failed",
+            printable(f"{job.shown}: opgap failed ({type(error).__name__}: {str(error)[:200]}). This is a bug."),
+        )
+
+
+def died(job: Job) -> Result:
+    return Result(
+        "failed",
+        printable(f"{job.shown}: its worker died, perhaps for lack of memory. Convert it alone, with `opgap convert`."),
+    )
+
+
+def index_rows(job: Job, result: Result, folder: Path) -> list[list[object]]:
+    if result.status == "unrelated":
+        return []
+    # Up to date is as good as converted, so that a second run writes the same index.
+    failed = result.status == "failed"
+    output = None if failed else printable(str(folder / job.output.relative_to(folder.absolute())))
+    own = [printable(job.shown), output, "failed" if failed else "ok", result.error]
+    return [[*own, *device] for device in result.devices or [[None] * len(DEVICE_COLUMNS)]]

@@ -1,0 +1,95 @@
+"""The command line. Commands import what they need when they run, so that `--help` loads no heavy library."""
+
+import os
+import signal
+import sys
+from typing import Annotated, NoReturn
+
+import typer
+
+from opgap._cli import analyse, convert, tools
+from opgap._model.errors import OpgapError, UsageError
+from opgap._model.names import printable
+from opgap._model.version import VERSION
+
+app = typer.Typer(
+    name="opgap",
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+for command in (
+    convert.convert,
+    analyse.summary,
+    convert.merge,
+    convert.batch,
+    analyse.diff,
+    tools.report,
+    tools.view,
+    tools.record,
+):
+    app.command()(command)
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        print(f"opgap {VERSION}")
+        raise typer.Exit
+
+
+@app.callback()
+def opgap(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Turn ONNX Runtime, OpenVINO, Ascend msProf and PyTorch profiles into one Perfetto timeline, and see where the
+    time between the kernels went.
+
+    \b
+    Examples:
+      opgap convert onnxruntime_profile.json
+      opgap summary PROF_000001_*/
+    """
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    print(f"error: {printable(message)}", file=sys.stderr)
+    sys.exit(status)
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    # Leave through the same clean-up as Ctrl-C does.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        try:
+            app(prog_name="opgap")
+        finally:
+            sys.stdout.flush()
+    except OpgapError as error:
+        _fail(str(error), 2 if isinstance(error, UsageError) else 1)
+    except BrokenPipeError:
+        # The reader has what it wanted. Python would complain again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except MemoryError:
+        _fail("out of memory. Profile fewer runs, or use a machine with more memory.", 1)
+    except OSError as error:
+        _fail(
+            f"{error.filename or 'output'}: {error.strerror or error}. "
+            "Check the path, its permissions and the free space.",
+            1,
+        )
+    except BaseException as error:  # a panic in Polars is no Exception
+        if isinstance(error, SystemExit) or os.environ.get("OPGAP_DEBUG"):
+            raise
+        _fail(
+            f"opgap failed ({type(error).__name__}: {str(error)[:200]}). This is a bug: OPGAP_DEBUG=1 shows where.", 1
+        )

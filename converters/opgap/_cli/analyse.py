@@ -1,0 +1,129 @@
+"""The commands that only print: summary and diff."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from opgap._cli import flags
+from opgap._model.errors import UsageError, quoted
+from opgap._model.options import Options, Reading
+
+GATE_FAILED = 3
+
+
+def summary(
+    inputs: flags.Inputs,
+    json: flags.Json = False,
+    to: Annotated[str | None, typer.Option("--to", metavar="csv|markdown", help="Print CSV or Markdown.")] = None,
+    by: Annotated[
+        str | None, typer.Option("--by", metavar="WHAT", help="Group time by operator, type, engine or scope.")
+    ] = None,
+    op: Annotated[
+        str | None, typer.Option("--op", metavar="NAME", help="Show one operator, or one type, in full.")
+    ] = None,
+    align: flags.Align = "auto",
+    offset: flags.Offset = None,
+    runs: flags.Runs = None,
+    between: flags.Between = None,
+    warmup: flags.Warmup = None,
+    format: flags.Format = None,
+    latency: flags.Latency = None,
+    time_unit: flags.TimeUnit = None,
+    note: flags.Note = None,
+    device_memory: flags.DeviceMemory = None,
+    quiet: flags.Quiet = False,
+) -> None:
+    """Say where the time went, and what to fix.
+
+    \b
+    Examples:
+      opgap summary onnxruntime_profile.json
+      opgap summary PROF_000001_*/ --runs 2 --by engine
+      opgap summary kernel_details.csv --op MatMul --json
+    """
+    options = Options.parse(format=format, latency=latency, time_unit=time_unit, runs=runs, between=between, note=note)
+    reading = Reading.parse(warmup, device_memory)
+    if to not in (None, "csv", "markdown"):
+        raise UsageError(f"--to is {quoted(to)}. Use csv or markdown, or --json.")
+    if json and to:
+        raise UsageError("--json and --to each choose the output. Give one of them.")
+    from opgap._analysis.summary import summarize
+    from opgap._cli import console, steps
+    from opgap._report import tabular
+    from opgap._report.summary_text import show_summary
+
+    with console.working(quiet=quiet):
+        result = summarize(steps.load_all(inputs, options, align, offset), reading, by=by, op=op)
+    console.warn(result.diagnostics, quiet=quiet)
+    if json:
+        console.print_json(result)
+    elif to:
+        console.print_file(tabular.as_csv(result) if to == "csv" else tabular.as_markdown(result))
+    else:
+        show_summary(console.output(), result)
+
+
+def diff(
+    before: Annotated[
+        Path, typer.Argument(metavar="BEFORE", help="A profile, or Google Benchmark results.", readable=False)
+    ],
+    after: Annotated[Path, typer.Argument(metavar="AFTER", help="Another of the same kind.", readable=False)],
+    json: flags.Json = False,
+    batch_size: flags.BatchSize = None,
+    metric: Annotated[
+        str | None,
+        typer.Option("--metric", metavar="NAME", help="What to judge: a kind of time, a kernel metric or a counter."),
+    ] = None,
+    fail_above: Annotated[
+        str | None, typer.Option("--fail-above", metavar="5%", help="Exit with 3 if it got worse by more than this.")
+    ] = None,
+    runs: flags.Runs = None,
+    between: flags.Between = None,
+    warmup: flags.Warmup = None,
+    format: flags.Format = None,
+    latency: Annotated[
+        str | None,
+        typer.Option(
+            "--latency", metavar="12ms,9ms", help="The latencies that go with OpenVINO counters, before and after."
+        ),
+    ] = None,
+    time_unit: flags.TimeUnit = None,
+    device_memory: flags.DeviceMemory = None,
+    quiet: flags.Quiet = False,
+) -> None:
+    """Show whether a change helped.
+
+    \b
+    Examples:
+      opgap diff before/ after/ --fail-above 5%
+      opgap diff batch4/ batch1024/ --batch-size 4,1024
+      opgap diff sofie.log onnxruntime.log
+    """
+    first, _, second = (latency or "").partition(",")
+    options = [
+        Options.parse(format=format, latency=own or None, time_unit=time_unit, runs=runs, between=between)
+        for own in (first, second or first)
+    ]
+    reading = Reading.parse(warmup, device_memory)
+    from opgap import _pipeline
+    from opgap._analysis import diff as comparing
+    from opgap._cli import console
+    from opgap._model.facts import Diagnostic
+    from opgap._report.diff_text import show_diff
+
+    question = comparing.Question.parse(batch_size, metric, fail_above)
+    with console.working(quiet=quiet):
+        old, new = map(_pipeline.load_comparable, (before, after), options)
+        result = comparing.diff(old, new, question, reading)
+    remarks = [diagnostic for side in (old, new) for diagnostic in getattr(side, "diagnostics", ())]
+    console.warn(
+        [*dict.fromkeys(remarks), *(Diagnostic(code="diff", message=text) for text in result.warnings)], quiet=quiet
+    )
+    if json:
+        console.print_json(result)
+    else:
+        show_diff(console.output(), result)
+    if result.failed:
+        console.remark(f"failed: worse by more than {fail_above}.")
+        raise typer.Exit(GATE_FAILED)

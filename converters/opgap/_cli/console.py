@@ -1,0 +1,75 @@
+"""Results go to standard output; progress and warnings to standard error."""
+
+import os
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+import msgspec
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+from opgap._model import progress
+from opgap._model.facts import Diagnostic
+from opgap._model.names import printable
+from opgap._report.terminal import PIPE_WIDTH
+
+_BAR_AFTER_S = 0.3  # a quick step shows none
+_MOST_OF_ONE_CODE = 3
+
+
+def output() -> Console:
+    piped = not sys.stdout.isatty() and "COLUMNS" not in os.environ
+    return Console(highlight=False, markup=False, emoji=False, width=PIPE_WIDTH if piped else None)
+
+
+def print_json(data: object) -> None:
+    """Always UTF-8, whatever the terminal's encoding. Characters that could steer a terminal are escaped."""
+    text = msgspec.json.format(msgspec.json.encode(data), indent=1).decode()
+    steering = {code: f"\\u{code:04x}" for code in range(0x7F, 0xA0)}
+    print_file(text.translate(steering) + "\n")
+
+
+def print_file(text: str) -> None:
+    sys.stdout.flush()
+    sys.stdout.buffer.write(text.encode(errors="replace"))
+
+
+def warn(diagnostics: Iterable[Diagnostic], *, quiet: bool) -> None:
+    warnings = [] if quiet else [diagnostic for diagnostic in diagnostics if diagnostic.severity == "warning"]
+    several = len({diagnostic.source for diagnostic in warnings if diagnostic.source}) > 1
+    for code in dict.fromkeys(diagnostic.code for diagnostic in warnings):
+        same = [diagnostic for diagnostic in warnings if diagnostic.code == code]
+        for one in same[:_MOST_OF_ONE_CODE]:
+            remark(f"warning[{code}]: " + f"{one.source}: " * (several and bool(one.source)) + one.message)
+        if more := len(same[_MOST_OF_ONE_CODE:]):
+            remark(f"warning[{code}]: and {more} more like it. `opgap summary --json` lists all.")
+
+
+def remark(text: str) -> None:
+    print(printable(text), file=sys.stderr)
+
+
+@contextmanager
+def _bar(title: str, total: int) -> Iterator[progress.Advance]:
+    columns = (TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeRemainingColumn())
+    bar = Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=5)
+    task, due = bar.add_task(printable(title)[:40], total=total), time.monotonic() + _BAR_AFTER_S
+
+    def advance(amount: int) -> None:
+        bar.advance(task, amount)
+        if time.monotonic() > due:
+            bar.start()
+
+    try:
+        yield advance
+    finally:
+        if bar.live.is_started:
+            bar.stop()
+
+
+@contextmanager
+def working(*, quiet: bool) -> Iterator[None]:
+    with progress.shown_on(None if quiet or not sys.stderr.isatty() else _bar):
+        yield

@@ -1,0 +1,40 @@
+"""The steps that several commands take."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from opgap import _pipeline
+from opgap._analysis.summary import summarize
+from opgap._cli import console, flags
+from opgap._model import units
+from opgap._model.options import Options, Reading
+from opgap._model.trace import Trace
+from opgap._report.summary_text import show_budgets
+from opgap._report.terminal import line
+from opgap._writers import extension_of
+from opgap._writers.output import check_output
+
+
+def load_all(inputs: Sequence[str], options: Options, align: str, offset: Sequence[str] | None) -> Trace:
+    moves = {
+        label: units.parse_duration(text) for label, text in flags.pairs("--offset", offset, "LABEL=+1.5ms").items()
+    }
+    paths, labels = flags.labelled(inputs)
+    return _pipeline.load_merged(paths, labels, options, align, moves)
+
+
+def check_target(output: Path, inputs: Sequence[Path] = ()) -> None:
+    extension_of(output)
+    check_output(output, inputs)
+
+
+def save_and_show(trace: Trace, output: Path, reading: Reading, *, no_args: bool, quiet: bool) -> None:
+    """Warnings wait until the file is written, so that a failure is one line."""
+    summary = summarize(trace, reading)
+    remarks = _pipeline.save(trace, output, summary, args=not no_args)
+    console.warn([*summary.diagnostics, *remarks], quiet=quiet)
+    if not quiet:
+        screen = console.output()
+        show_budgets(screen, summary)
+        hint = "  (open it on ui.perfetto.dev)" * (extension_of(output) in (".pftrace", ".json"))
+        line(screen, f"Wrote {output}{hint}")

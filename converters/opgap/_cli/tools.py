@@ -1,0 +1,187 @@
+"""The commands that need more than a profile: report, view and record."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from opgap._cli import flags
+from opgap._model.options import Options, Reading
+
+
+def report(
+    inputs: flags.Inputs,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="OUT.html", readable=False, help="The file to write.")
+    ],
+    model: Annotated[
+        Path | None,
+        typer.Option(
+            "--model", metavar="MODEL.onnx", readable=False, help="Draw this model's graph, coloured by time."
+        ),
+    ] = None,
+    baseline: Annotated[
+        Path | None,
+        typer.Option("--baseline", metavar="INPUT", readable=False, help="Compare with this earlier profile."),
+    ] = None,
+    batch_size: flags.BatchSize = None,
+    align: flags.Align = "auto",
+    offset: flags.Offset = None,
+    runs: flags.Runs = None,
+    between: flags.Between = None,
+    warmup: flags.Warmup = None,
+    format: flags.Format = None,
+    latency: flags.Latency = None,
+    time_unit: flags.TimeUnit = None,
+    note: flags.Note = None,
+    device_memory: flags.DeviceMemory = None,
+    quiet: flags.Quiet = False,
+) -> None:
+    """Write one HTML file with the findings, charts and graph.
+
+    \b
+    Examples:
+      opgap report profile.json --model model.onnx -o report.html
+      opgap report after/ --baseline before/ -o change.html
+    """
+    options = Options.parse(format=format, latency=latency, time_unit=time_unit, runs=runs, between=between, note=note)
+    reading = Reading.parse(warmup, device_memory)
+    from opgap import _pipeline
+    from opgap._analysis.diff import Question
+    from opgap._cli import console, steps
+    from opgap._report.page import check_report, write_report
+    from opgap._report.terminal import line
+
+    question = Question.parse(batch_size)
+    check_report(output, flags.labelled(inputs)[0])
+    with console.working(quiet=quiet):
+        trace = steps.load_all(inputs, options, align, offset)
+        before = _pipeline.load(baseline, replace(options, notes=(), latency_ns=None))[0] if baseline else None
+        write_report(trace, output, reading, model=model, baseline=before, question=question)
+    console.warn(trace.diagnostics, quiet=quiet)
+    if not quiet:
+        line(console.output(), f"Wrote {output}")
+
+
+def view(
+    inputs: flags.Inputs,
+    ui: Annotated[
+        str | None,
+        typer.Option(
+            "--ui",
+            metavar="URL_OR_DIR",
+            help="Another Perfetto UI. By default the offline extra's, else ui.perfetto.dev.",
+        ),
+    ] = None,
+    port: Annotated[
+        int,
+        typer.Option(
+            "--port",
+            metavar="N",
+            min=0,
+            max=65535,
+            help="The loopback port. By default, a free one.",
+            show_default=False,
+        ),
+    ] = 0,
+    no_browser: Annotated[bool, typer.Option("--no-browser", help="Only print the address.")] = False,
+    align: flags.Align = "auto",
+    offset: flags.Offset = None,
+    no_args: flags.NoArgs = False,
+    runs: flags.Runs = None,
+    between: flags.Between = None,
+    warmup: flags.Warmup = None,
+    format: flags.Format = None,
+    latency: flags.Latency = None,
+    time_unit: flags.TimeUnit = None,
+    note: flags.Note = None,
+    device_memory: flags.DeviceMemory = None,
+    quiet: flags.Quiet = False,
+) -> None:
+    """Open Perfetto in a browser, with opgap's panel beside it.
+
+    \b
+    Examples:
+      opgap view profile.json
+      opgap view rank*_ascend_pt --port 8400 --no-browser   (then: ssh -L 8400:127.0.0.1:8400 HOST)
+    """
+    options = Options.parse(format=format, latency=latency, time_unit=time_unit, runs=runs, between=between, note=note)
+    reading = Reading.parse(warmup, device_memory)
+    from opgap._cli import console, steps
+    from opgap._viewer import Viewer
+
+    with console.working(quiet=quiet):
+        viewer = Viewer(steps.load_all(inputs, options, align, offset), reading, ui=ui, port=port, args=not no_args)
+    with viewer:
+        console.warn(viewer.diagnostics, quiet=quiet)
+        print(viewer.url, flush=True)
+        if not quiet:
+            console.remark("Serving on this machine only. Press Ctrl-C to stop.")
+        viewer.wait(open_browser=not no_browser)
+
+
+def record(
+    model: Annotated[
+        str,
+        typer.Argument(
+            metavar="MODEL", help="A model file, or builtin:NAME (a wrong NAME lists them).", show_default=False
+        ),
+    ],
+    runtime: Annotated[str, typer.Option("--runtime", metavar="onnxruntime|openvino", help="What runs it.")],
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="OUT",
+            readable=False,
+            help=f"{flags.OUTPUT_HELP} By default, ./MODEL-RUNTIME.opgap.json.",
+        ),
+    ] = None,
+    iterations: Annotated[int, typer.Option("--iterations", "-n", metavar="N", help="Inferences in each pass.")] = 20,
+    device: Annotated[
+        str | None,
+        typer.Option("--device", metavar="NAME", help="An OpenVINO device or an execution provider. By default, CPU."),
+    ] = None,
+    shape: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--shape", metavar="NAME=1x32", help="The shape to feed an input. Repeat it to go through several."
+        ),
+    ] = None,
+    reshape: Annotated[
+        list[str] | None,
+        typer.Option("--reshape", metavar="NAME=1x32", help="Make an input static, or bounded: NAME=1x1..128."),
+    ] = None,
+    config: Annotated[
+        list[str] | None,
+        typer.Option("--config", metavar="KEY=VALUE", help="An option of the runtime. May be repeated."),
+    ] = None,
+    inputs: Annotated[
+        Path | None,
+        typer.Option("--input", metavar="FILE.npz", readable=False, help="Real inputs, by name. Others are generated."),
+    ] = None,
+    threads: Annotated[int | None, typer.Option("--threads", metavar="N", help="Threads for each inference.")] = None,
+    no_args: flags.NoArgs = False,
+    warmup: flags.Warmup = None,
+    note: flags.Note = None,
+    quiet: flags.Quiet = False,
+) -> None:
+    """Run a model, and record what its runtime's profile leaves out.
+
+    \b
+    Examples:
+      opgap record builtin:lstm --runtime openvino -o lstm.opgap.json
+      opgap record model.onnx --runtime onnxruntime --shape ids=1x32 --shape ids=1x64 -o run.pftrace
+    """
+    options, reading = Options.parse(note=note), Reading.parse(warmup)
+    from opgap._cli import console, steps
+    from opgap._record.command import Job, record_model
+
+    settings = flags.pairs("--config", config, "KEY=VALUE")
+    job = Job.parse(model, runtime, device, iterations, shape or [], reshape or [], settings, inputs, threads)
+    target = output or Path(f"{job.name}-{runtime}.opgap.json")
+    steps.check_target(target, [Path(model)])
+    with console.working(quiet=quiet):
+        steps.save_and_show(record_model(job, options), target, reading, no_args=no_args, quiet=quiet)

@@ -1,0 +1,1 @@
+"""The unified trace and the small tools that every layer shares."""

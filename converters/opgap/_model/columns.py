@@ -1,0 +1,78 @@
+"""Bridges between Polars columns and the NumPy arrays that interval work needs."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from opgap._model.intervals import Flags, Ints
+from opgap._model.nesting import outer_first, parents
+from opgap._model.trace import TEXT, Trace
+from opgap._model.vocabulary import KINDS
+
+
+def flags(frame: pl.DataFrame, condition: pl.Expr) -> Flags:
+    return frame.with_columns(_flag=condition.fill_null(False))["_flag"].to_numpy()
+
+
+def groups(frame: pl.DataFrame, *keys: str | pl.Expr) -> Iterator[tuple[tuple[Any, ...], Ints]]:
+    """Each distinct key with its row numbers, in order of first appearance."""
+    keyed = frame.select(keys)
+    grouped = keyed.with_row_index("_row").group_by(keyed.columns, maintain_order=True).agg("_row")
+    for key, rows in zip(grouped.drop("_row").iter_rows(), grouped["_row"], strict=True):
+        yield key, rows.to_numpy().astype(np.int64)
+
+
+def per_value(column: pl.Series, convert: Callable[[str], str | None]) -> pl.Series:
+    """Convert a text column in Python, once per distinct value."""
+    column = column.cast(TEXT)
+    distinct = column.drop_nulls().unique()
+    if distinct.is_empty():
+        return column
+    codes = distinct.to_physical().to_numpy()
+    position = np.zeros(codes.max() + 1, np.uint32)
+    position[codes] = np.arange(len(codes))
+    converted = pl.Series(column.name, [convert(value) for value in distinct.to_list()], pl.String).cast(TEXT)
+    return converted.gather(pl.Series(position).gather(column.to_physical()))
+
+
+def nullable(values: Ints, missing: int = -1) -> pl.Series:
+    """Ids or run numbers as a column, with null for the `missing` mark."""
+    return pl.Series(values.astype(np.int32)).set(pl.Series(values == missing), None)
+
+
+def parent_rows(frame: pl.DataFrame, *keys: str) -> Ints:
+    """The row of the innermost span with the same keys that holds each span; else -1."""
+    start = frame["start_ns"].to_numpy()
+    end = start + frame["dur_ns"].to_numpy()
+    found = np.full(frame.height, -1)
+    for _, rows in groups(frame, *keys):
+        rows = rows[outer_first(start[rows], end[rows])]
+        local = parents(start[rows], end[rows])
+        found[rows] = np.where(local >= 0, rows[local], -1)
+    return found
+
+
+class SpanArrays:
+    """A trace's spans as arrays indexed by id, and the ids of each source's and device's spans."""
+
+    def __init__(self, trace: Trace) -> None:
+        spans = trace.spans
+        self.start: Ints = spans["start_ns"].to_numpy()
+        self.dur: Ints = spans["dur_ns"].to_numpy()
+        self.run = spans["run"].fill_null(0).to_numpy()
+        self._kind = spans["kind"].to_physical().to_numpy()
+        self._rows = {key: rows.astype(np.int32) for key, rows in groups(spans, "source", "device")}
+
+    def end(self, ids: Ints) -> Ints:
+        return self.start[ids] + self.dur[ids]
+
+    def ids(self, source: str, device: str | None, *kinds: str) -> Ints:
+        """Spans of these kinds on one device, or on none (the host's side), in id order."""
+        rows = self._rows.get((source, device), np.zeros(0, np.int32))
+        wanted = np.array([kind in kinds for kind in KINDS])
+        return rows[wanted[self._kind[rows]]].astype(np.int64)
+
+    def by_start(self, ids: Ints) -> Ints:
+        return ids[outer_first(self.start[ids], self.end(ids))]

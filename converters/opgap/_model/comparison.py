@@ -1,0 +1,92 @@
+"""The shape of a diff, as `diff --json` prints it. The descriptions become its JSON Schema."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from opgap._model.summary import SCHEMA_VERSION
+
+
+class Change(Struct, kw_only=True):
+    """One quantity, before and after. Each side is the median of its samples."""
+
+    subject: str
+    metric: str
+    unit: str
+    before: float
+    after: float
+    change: Annotated[float | None, Meta(description="After over before, less 1. Null if before is 0.")]
+    noise: Annotated[float | None, Meta(description="Run-to-run noise, in the same unit. Null if unknown.")]
+    within_noise: Annotated[bool | None, Meta(description="Null where a side has one sample.")]
+    verdict: Literal["better", "worse", "same"]
+    estimated: bool = False
+
+
+class Unmatched(Struct, kw_only=True):
+    """An operator that only one side has."""
+
+    name: str
+    op_type: str
+    time_ns: int
+
+
+class Operators(Struct, kw_only=True):
+    """Operator time for each steady run, or for each call."""
+
+    by_name: Annotated[tuple[float, float], Meta(description="The share of time matched by name, before and after.")]
+    by_type: Annotated[tuple[float, float], Meta(description="The share that could only be matched by type.")]
+    changed: Annotated[list[Change], Meta(description="All that were matched, the largest difference first.")]
+    added: list[Unmatched]
+    gone: list[Unmatched]
+
+
+class Outcome(Struct, kw_only=True):
+    """What became of a finding."""
+
+    id: str
+    subject: str
+    status: Literal["resolved", "remains", "new"]
+    message: str
+    predicted_saving_ns: int | None
+    real_saving_ns: Annotated[int | None, Meta(description="Of all changes together, for the same amount of work.")]
+
+
+class DeviceDiff(Struct, kw_only=True):
+    """One device against its counterpart."""
+
+    before: str
+    after: str
+    basis: Literal["steady run", "kernel call"]
+    runs: tuple[int, int]
+    latency: Change | None
+    kernel_time: Annotated[Change | None, Meta(description="With no runs: the sum of one mean call of each operator.")]
+    time_per_sample: Change | None
+    throughput: Change | None
+    budget: list[Change]
+    operators: Operators
+    metrics: list[Change]
+    findings: list[Outcome]
+
+
+class Side(Struct, kw_only=True):
+    """One of the two inputs."""
+
+    label: str
+    format: str
+    notes: list[str] = []
+    settings: dict[str, str] = {}
+
+
+class DiffData(Struct, kw_only=True):
+    """What `opgap diff --json` prints."""
+
+    schema_version: int = SCHEMA_VERSION
+    before: Side
+    after: Side
+    headline: Annotated[Change, Meta(description="What --fail-above judges: the worst of the devices or models.")]
+    failed: Annotated[bool, Meta(description="The headline is worse by more than --fail-above.")] = False
+    devices: list[DeviceDiff] = []
+    benchmarks: Annotated[list[Change], Meta(description="For Google Benchmark results: each shared model.")] = []
+    only_before: list[str] = []
+    only_after: list[str] = []
+    warnings: list[str] = []

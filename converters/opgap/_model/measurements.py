@@ -1,0 +1,21 @@
+"""Repeated measurements of one quantity: what both a trace's runs and a benchmark's results yield."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Measurement:
+    subject: str
+    metric: str
+    unit: str
+    samples: tuple[float, ...]
+    spread: float | None = None  # a standard deviation, where only the mean of the samples is known
+
+
+@dataclass(frozen=True)
+class Benchmarks:
+    """Results that have no timeline."""
+
+    label: str
+    measurements: tuple[Measurement, ...]
+    warnings: tuple[str, ...] = ()

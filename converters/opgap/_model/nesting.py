@@ -1,0 +1,73 @@
+"""Which span of a track lies inside which, and lanes for those that overlap only in part."""
+
+import heapq
+
+import numpy as np
+
+from opgap._model.intervals import Ints
+
+
+def outer_first(start: Ints, end: Ints) -> Ints:
+    """The order that the functions below need: by start, the longest first, ties as they came."""
+    if (start[1:] > start[:-1]).all():
+        return np.arange(len(start))
+    return np.lexsort((-end, start))
+
+
+def open_before(start: Ints, end: Ints) -> Ints:
+    """For each span, the latest one before it that is still open at its start; else -1."""
+    found = np.arange(-1, len(start) - 1)
+    found[1:][np.maximum.accumulate(end)[:-1] <= start[1:]] = -1
+    todo = np.flatnonzero(found >= 0)
+    while len(todo := todo[end[found[todo]] <= start[todo]]):
+        # What a closed candidate has skipped is closed too, so the jumps double each round.
+        found[todo] = found[found[todo]]
+    return found
+
+
+def parents(start: Ints, end: Ints) -> Ints:
+    """For each span, the innermost one that holds all of it; else -1."""
+    found = open_before(start, end)
+    todo = np.flatnonzero(found >= 0)
+    while len(todo := todo[end[found[todo]] < end[todo]]):
+        found[todo] = found[found[todo]]
+        todo = todo[found[todo] >= 0]
+    return found
+
+
+def nesting_lanes(start: Ints, end: Ints) -> Ints:
+    """A lane for each span, such that two spans of one lane are either apart or nested."""
+    lanes = np.zeros(len(start), np.int64)
+    outer = open_before(start, end)
+    sticks_out = (outer >= 0) & (end > end[outer])
+    if not sticks_out.any():
+        return lanes
+    cluster = np.cumsum(outer < 0)
+    tangled = np.flatnonzero(np.isin(cluster, cluster[sticks_out]))
+    stacks: list[list[int]] = []
+    chosen = []
+    for first, last in zip(start[tangled].tolist(), end[tangled].tolist(), strict=True):
+        lane = 0
+        for stack in stacks:
+            while stack and stack[-1] <= first:
+                stack.pop()
+            if not stack or stack[-1] >= last:
+                break
+            lane += 1
+        else:
+            stacks.append([])
+        stacks[lane].append(last)
+        chosen.append(lane)
+    lanes[tangled] = chosen
+    return lanes
+
+
+def disjoint_lanes(start: Ints, end: Ints) -> Ints:
+    """A lane for each span, such that no two spans of one lane overlap at all."""
+    busy: list[tuple[int, int]] = []
+    lanes = []
+    for first, last in zip(start.tolist(), end.tolist(), strict=True):
+        lane = heapq.heappop(busy)[1] if busy and busy[0][0] <= first else len(busy)
+        heapq.heappush(busy, (last, lane))
+        lanes.append(lane)
+    return np.array(lanes, np.int64)

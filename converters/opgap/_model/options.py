@@ -1,0 +1,90 @@
+"""What the user asked for when loading, parsed and checked once."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+
+from opgap._model import units
+from opgap._model.errors import UsageError, quoted
+from opgap._model.facts import MAX_NS
+
+Duration = str | timedelta
+LAST_RUN = 2**31 - 1
+
+
+def nanoseconds(value: Duration) -> int:
+    if isinstance(value, timedelta):
+        return value // timedelta(microseconds=1) * 1000
+    return units.parse_duration(str(value))
+
+
+@dataclass(frozen=True)
+class Options:
+    format: str | None = None
+    latency_ns: int | None = None
+    time_unit: str | None = None
+    runs: tuple[int, int] | None = None  # first and last, inclusive
+    between: tuple[int, int] | None = None
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def parse(
+        cls,
+        *,
+        format: str | None = None,
+        latency: Duration | None = None,
+        time_unit: str | None = None,
+        runs: str | int | None = None,
+        between: str | None = None,
+        note: str | Sequence[str] | None = None,
+    ) -> "Options":
+        latency_ns = None if latency is None else nanoseconds(latency)
+        if latency_ns is not None and latency_ns <= 0:
+            raise UsageError("--latency must be above zero, such as 779.58ms.")
+        if time_unit is not None and (time_unit := units.time_unit(time_unit)) not in units.NS_PER:
+            raise UsageError(f"--time-unit is {quoted(time_unit)}. Use ns, us, ms or s.")
+        return cls(
+            format=format,
+            latency_ns=latency_ns,
+            time_unit=time_unit,
+            runs=None if runs is None else _runs(str(runs)),
+            between=None if between is None else _between(between),
+            notes=(note,) if isinstance(note, str) else tuple(note or ()),
+        )
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to interpret a trace: what counts as steady, and what the trace does not say itself."""
+
+    warmup: int | None = None
+    device_memory: int | None = None
+
+    @classmethod
+    def parse(cls, warmup: int | None = None, device_memory: str | None = None) -> "Reading":
+        if warmup is not None and warmup < 0:
+            raise UsageError("--warmup is a number of runs, so 0 or more.")
+        capacity = None if device_memory is None else units.parse_size(str(device_memory))
+        if capacity is not None and capacity <= 0:
+            raise UsageError("--device-memory must be above zero, such as 32GB.")
+        return cls(warmup, capacity)
+
+
+def _runs(text: str) -> tuple[int, int]:
+    if match := re.fullmatch(r"\s*(\d{1,9})\s*(-\s*(\d{1,9})?)?\s*", text):
+        first = int(match[1])
+        last = int(match[3]) if match[3] else LAST_RUN if match[2] else first
+        if 1 <= first <= last:
+            return first, last
+    raise UsageError(f"--runs is {quoted(text)}. Runs count from 1: write 3, 2-5 or 2-.")
+
+
+def _between(text: str) -> tuple[int, int]:
+    first, dots, last = text.partition("..")
+    if dots:
+        start = units.parse_duration(first) if first.strip() else 0
+        end = units.parse_duration(last) if last.strip() else MAX_NS
+        if 0 <= start < end:
+            return start, end
+    raise UsageError(f"--between is {quoted(text)}. Write a range of trace time, such as 1s..2s or 500ms..")

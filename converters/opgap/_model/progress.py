@@ -1,0 +1,25 @@
+"""Long steps report their progress here. Nothing is shown unless the caller installs a display."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
+
+Advance = Callable[[int], None]
+Display = Callable[[str, int], AbstractContextManager[Advance]]
+
+_display: ContextVar[Display | None] = ContextVar("display", default=None)
+
+
+def task(title: str, total: int) -> AbstractContextManager[Advance]:
+    """`with task("Reading", size) as advance: advance(bytes_done)`."""
+    display = _display.get()
+    return display(title, total) if display else nullcontext(lambda _: None)
+
+
+@contextmanager
+def shown_on(display: Display | None) -> Iterator[None]:
+    token = _display.set(display)
+    try:
+        yield
+    finally:
+        _display.reset(token)

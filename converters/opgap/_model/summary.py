@@ -1,0 +1,165 @@
+"""The shape of a summary, as `summary --json` prints it. The descriptions become its JSON Schema."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from opgap._model.facts import Alignment, Diagnostic
+
+SCHEMA_VERSION = 1
+
+Budget = Annotated[dict[str, int], Meta(description="Nanoseconds of each of the six kinds.")]
+
+
+class RunSummary(Struct, kw_only=True):
+    """One run on one device."""
+
+    run: int
+    name: str
+    start_ns: int
+    dur_ns: Annotated[int, Meta(description="Its latency.")]
+    steady: bool
+    budget_ns: Budget
+
+
+class RunsSummary(Struct, kw_only=True):
+    """A device's runs. The percentiles are those of the steady ones."""
+
+    count: int
+    steady: int
+    estimated: Annotated[bool, Meta(description="Their edges are a guess.")]
+    concurrent: Annotated[bool, Meta(description="They overlap, and each is accounted on its own thread.")]
+    first_ns: int | None
+    p50_ns: int | None
+    p99_ns: int | None
+    unprofiled_p50_ns: Annotated[int | None, Meta(description="With profiling off, where it was recorded.")]
+    each: list[RunSummary]
+
+
+class OperatorTotal(Struct, kw_only=True):
+    """All calls of one operator type."""
+
+    op_type: str
+    count: int
+    total_ns: int
+
+
+class Total(Struct, kw_only=True):
+    """All spans that share a name, an engine or a scope."""
+
+    name: str
+    count: int
+    total_ns: int
+    max_ns: int
+
+
+class Metric(Struct, kw_only=True):
+    """A numeric argument, over an operator's calls."""
+
+    name: str
+    mean: float
+    max: float
+
+
+class Signature(Struct, kw_only=True):
+    """An operator's calls with the same shapes and types."""
+
+    input_shapes: str | None
+    input_types: str | None
+    output_shapes: str | None
+    output_types: str | None
+    count: int
+    total_ns: int
+
+
+class OperatorDetail(Struct, kw_only=True):
+    """One operator, or one type of them, in full."""
+
+    name: str
+    op_types: list[str]
+    engines: list[str]
+    count: int
+    total_ns: int
+    mean_ns: int
+    max_ns: int
+    signatures: list[Signature]
+    metrics: list[Metric]
+
+
+class DeviceSummary(Struct, kw_only=True):
+    """Where one device's time went."""
+
+    name: str
+    source: str
+    format: str
+    start_ns: Annotated[int, Meta(description="Where its window begins.")]
+    window_ns: int
+    free_ns: Annotated[int, Meta(description="Ascend's Free: neither compute nor communication, between those.")]
+    estimated_ns: Annotated[int, Meta(description="How much of the window has an estimated label.")]
+    outside_ns: Annotated[int, Meta(description="Host time outside the window, such as loading the model.")]
+    means: Annotated[bool, Meta(description="Its durations are means over many inferences.")]
+    work_recorded: Annotated[bool, Meta(description="If false, operator times are the host's.")]
+    budget_ns: Budget
+    causes_ns: dict[str, int]
+    estimated_parts_ns: Annotated[dict[str, int], Meta(description="`estimated_ns` by cause, or by kind of work.")]
+    runs: RunsSummary
+    operators: list[OperatorTotal]
+    regions: Annotated[list[Total], Meta(description="The user's named regions.")]
+    groups: Annotated[list[Total] | None, Meta(description="With --by.")] = None
+    operator: Annotated[OperatorDetail | None, Meta(description="With --op.")] = None
+
+
+class Finding(Struct, kw_only=True):
+    """Something worth fixing."""
+
+    id: str
+    device: str
+    message: str
+    advice: str
+    saving_ns: Annotated[int, Meta(description="An upper bound, over the whole window.")]
+    saving_per_run_ns: Annotated[int | None, Meta(description="The same for one steady run, where it recurs.")] = None
+    estimated: Annotated[bool, Meta(description="Its evidence is itself an estimate.")] = False
+    subject: Annotated[str, Meta(description="The operator or type that it is about, if any.")] = ""
+    start_ns: int
+    end_ns: int
+
+
+class Arrival(Struct, kw_only=True):
+    """How often one device was the last to reach a collective."""
+
+    device: str
+    last: int
+    delay_ns: Annotated[int, Meta(description="How long the others given had all been waiting, in sum.")]
+    start_ns: Annotated[int, Meta(description="The longest such wait.")]
+    end_ns: int
+
+
+class Collectives(Struct, kw_only=True):
+    """Collectives that two or more of the devices took part in, on a shared clock."""
+
+    matched: int
+    ranks_given: int
+    world_size: Annotated[int | None, Meta(description="How many ranks the job has, where a capture tells.")]
+    arrivals: Annotated[list[Arrival], Meta(description="The one that delayed the others most is first.")]
+    message: str
+
+
+class SourceSummary(Struct, kw_only=True):
+    """One capture."""
+
+    label: str
+    format: str
+    notes: list[str]
+    settings: dict[str, str]
+
+
+class SummaryData(Struct, kw_only=True):
+    """What `opgap summary --json` prints."""
+
+    schema_version: int = SCHEMA_VERSION
+    sources: list[SourceSummary]
+    devices: list[DeviceSummary]
+    alignment: Alignment | None
+    collectives: Collectives | None
+    findings: list[Finding]
+    diagnostics: list[Diagnostic]

@@ -1,0 +1,176 @@
+"""The unified trace: a few facts, and tables whose times are nanoseconds from the trace's origin."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from msgspec import structs
+
+from opgap._model.facts import Alignment, Device, Diagnostic, Source
+from opgap._model.intervals import Flags, Ints
+from opgap._model.vocabulary import BASES, CAUSES, FACTS, KINDS, counted
+
+TEXT = pl.Categorical()
+Schema = Mapping[str, pl.DataType]
+
+SPANS: Schema = {
+    "id": pl.Int32(),
+    "parent": pl.Int32(),
+    "source": TEXT,
+    "device": TEXT,
+    "track": TEXT,
+    "kind": pl.Enum(KINDS),
+    "name": TEXT,
+    "op_type": TEXT,
+    "engine": TEXT,
+    "start_ns": pl.Int64(),
+    "dur_ns": pl.Int64(),
+    "run": pl.Int32(),
+    "basis": pl.Enum(BASES),
+    "cause": pl.Enum(CAUSES),
+}
+LINKS: Schema = {"launch": pl.Int32(), "work": pl.Int32()}
+COUNTERS: Schema = {
+    "source": TEXT,
+    "device": TEXT,
+    "name": TEXT,
+    "unit": TEXT,
+    "start_ns": pl.Int64(),
+    "value": pl.Float64(),
+}
+MARKERS: Schema = {
+    "source": TEXT,
+    "name": pl.String(),
+    "start_ns": pl.Int64(),
+    "dur_ns": pl.Int64(),
+    "detail": pl.String(),
+}
+EVIDENCE: Schema = {
+    "device": TEXT,
+    "fact": pl.Enum(FACTS),
+    "start_ns": pl.Int64(),
+    "dur_ns": pl.Int64(),
+    "run": pl.Int32(),
+    "basis": pl.Enum(BASES),
+}
+TABLES = {"spans": SPANS, "links": LINKS, "counters": COUNTERS, "markers": MARKERS, "evidence": EVIDENCE}
+TIMED_TABLES = ("spans", "counters", "markers", "evidence")
+
+END = pl.col("start_ns") + pl.col("dur_ns")
+
+
+def conform(frame: pl.DataFrame, schema: Schema, **defaults: object) -> pl.DataFrame:
+    """The frame with exactly the schema's columns. A missing one takes its default, or null."""
+    present = frame.schema
+    filled = frame.with_columns(
+        (pl.col(name).cast(dtype) if name in present else pl.lit(defaults.get(name), dtype).alias(name))
+        for name, dtype in schema.items()
+        if name not in present or present[name] != dtype
+    )
+    return pl.DataFrame([filled[name] for name in schema])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Trace:
+    """A profile in opgap's one vocabulary. Make one with `opgap.load`; the tables are Polars frames.
+
+    A span's `id` is its row in `spans`. `args` has one wide frame per event family, keyed by that id.
+    """
+
+    sources: tuple[Source, ...]
+    devices: tuple[Device, ...]
+    spans: pl.DataFrame
+    args: dict[str, pl.DataFrame] = field(default_factory=dict)
+    links: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=LINKS))
+    counters: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=COUNTERS))
+    markers: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=MARKERS))
+    evidence: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=EVIDENCE))
+    diagnostics: tuple[Diagnostic, ...] = ()
+    alignment: Alignment | None = None
+    _analysed: bool = False  # runs are assigned and gaps inferred
+    _inputs: tuple[Path, ...] = ()  # the files read, which no output may replace
+
+    @property
+    def tracks(self) -> pl.DataFrame:
+        """Each source, device and track that holds a span."""
+        return self.spans.select("source", "device", "track").unique(maintain_order=True)
+
+    def __repr__(self) -> str:
+        labels = ", ".join(source.label for source in self.sources)
+        return (
+            f"<opgap.Trace of {labels}: {counted(len(self.devices), 'device')}, {counted(self.spans.height, 'span')}>"
+        )
+
+
+def source_of(trace: Trace, device: Device) -> Source:
+    return next(source for source in trace.sources if source.label == device.source)
+
+
+def with_diagnostics(trace: Trace, *diagnostics: Diagnostic) -> Trace:
+    return replace(trace, diagnostics=tuple(dict.fromkeys((*trace.diagnostics, *diagnostics))))
+
+
+def first_time(trace: Trace) -> int:
+    tables: list[pl.DataFrame] = [getattr(trace, name) for name in TIMED_TABLES]
+    return min((int(table["start_ns"].to_numpy().min()) for table in tables if table.height), default=0)
+
+
+def last_time(trace: Trace) -> int:
+    return int(trace.spans.select(END.max()).item() or 0)
+
+
+def shifted(trace: Trace, by_ns: int) -> Trace:
+    """The trace with everything later by `by_ns`. Absolute times stay what they were."""
+    if not by_ns:
+        return trace
+    return replace(
+        trace,
+        sources=tuple(
+            s if s.origin_ns is None else structs.replace(s, origin_ns=s.origin_ns - by_ns) for s in trace.sources
+        ),
+        devices=tuple(
+            d if d.cut_ns is None else structs.replace(d, cut_ns=max(0, d.cut_ns + by_ns)) for d in trace.devices
+        ),
+        **{name: getattr(trace, name).with_columns(pl.col("start_ns") + by_ns) for name in TIMED_TABLES},
+    )
+
+
+def keep_spans(trace: Trace, keep: Flags) -> Trace:
+    """Only the flagged spans, numbered afresh, with their arguments and links."""
+    return renumbered(trace, trace.spans.filter(keep), pl.Series(np.cumsum(keep) - 1).set(pl.Series(~keep), None))
+
+
+def renumbered(trace: Trace, spans: pl.DataFrame, new_ids: pl.Series) -> Trace:
+    """`new_ids` gives, at each old id, the new one, or null for a span that is gone."""
+    new_ids = new_ids.cast(pl.Int32)
+
+    def mapped(frame: pl.DataFrame, *columns: str) -> pl.DataFrame:
+        return frame.with_columns(new_ids.gather(frame[name]).alias(name) for name in columns)
+
+    args = {family: mapped(frame, "id").drop_nulls("id") for family, frame in trace.args.items()}
+    return replace(
+        trace,
+        spans=mapped(spans, "id", "parent"),
+        args={family: frame for family, frame in args.items() if frame.height},
+        links=mapped(trace.links, "launch", "work").drop_nulls(),
+    )
+
+
+def argument(trace: Trace, name: str, ids: Ints) -> pl.Series | None:
+    """One argument of the given spans, from whichever family has it; None if none does."""
+    found = None
+    for frame in trace.args.values():
+        if name in frame.columns:
+            values = frame[name].gather(family_rows(frame, ids))
+            if values.null_count() < len(values) and (found is None or found.dtype == values.dtype):
+                found = values if found is None else found.fill_null(values)
+    return found
+
+
+def family_rows(family: pl.DataFrame, ids: Ints) -> pl.Series:
+    """The row of each span in a family's frame (which is sorted by id), or null."""
+    known = family["id"].to_numpy()
+    rows = np.minimum(np.searchsorted(known, ids.astype(known.dtype)), len(known) - 1)
+    return pl.Series(rows).set(pl.Series(known[rows] != ids), None)

@@ -1,0 +1,85 @@
+"""The fixed words of a trace: kinds, causes, bases, and the engines that analyses know."""
+
+from typing import Literal, get_args
+
+Kind = Literal["run", "group", "host", "compute", "communication", "copy", "host_overhead", "idle", "unobserved"]
+Basis = Literal["measured", "reconstructed", "inferred", "estimated"]
+Cause = Literal[
+    "no_device_events",
+    "truncated",
+    "request_queue",
+    "between_runs",
+    "other_device",
+    "device_queue",
+    "setup",
+    "teardown",
+    "launch",
+    "dispatch",
+    "profiler",
+    "input",
+    "output",
+    "warmup",
+    "shape_change",
+    "unattributed",
+]
+# What a source can state about a stretch of time, in the order in which overlapping statements win.
+# All are causes, but for `graph`: the device was working through a queue built beforehand.
+Fact = Literal[
+    "no_device_events",
+    "truncated",
+    "request_queue",
+    "input",
+    "output",
+    "profiler",
+    "warmup",
+    "shape_change",
+    "unattributed",
+    "graph",
+]
+
+KINDS: tuple[Kind, ...] = get_args(Kind)
+BASES: tuple[Basis, ...] = get_args(Basis)
+CAUSES: tuple[Cause, ...] = get_args(Cause)
+FACTS: tuple[Fact, ...] = get_args(Fact)
+
+WORK: tuple[Kind, ...] = ("compute", "communication", "copy")  # in priority order, where they overlap
+GAPS: tuple[Kind, ...] = ("host_overhead", "idle", "unobserved")
+BUDGET = WORK + GAPS
+
+KIND_TITLES: dict[str, str] = {kind: kind.replace("_", " ").capitalize() for kind in KINDS}
+
+KIND_OF_CAUSE: dict[str, Kind] = {
+    **dict.fromkeys(CAUSES, "host_overhead"),
+    **dict.fromkeys(("no_device_events", "truncated", "request_queue"), "unobserved"),
+    **dict.fromkeys(("between_runs", "other_device", "device_queue"), "idle"),
+}
+
+CAUSE_MEANINGS: dict[str, str] = {
+    "no_device_events": "the device may have been working, but the profile has no events from it",
+    "truncated": "the profile was cut off",
+    "request_queue": "a request waited for a free stream",
+    "between_runs": "no run was in progress",
+    "other_device": "another device had this run's work",
+    "device_queue": "the next kernel was already queued",
+    "setup": "in a run, before its first launch or work",
+    "teardown": "in a run, after its last work",
+    "launch": "the host had not finished launching the next kernel",
+    "dispatch": "the runtime moved from one operator to the next",
+    "profiler": "added by profiling itself",
+    "input": "preparing the inputs",
+    "output": "copying the outputs",
+    "warmup": "extra cost of the first inference",
+    "shape_change": "extra cost of a changed input shape",
+    "unattributed": "outside any kernel, and the profile does not say why",
+}
+
+MATRIX_CORE = "matrix core"
+VECTOR_CORE = "vector core"
+MIXED_CORES = "mixed cores"
+AI_CPU = "AI CPU"
+REGION = "region"  # the engine of a host span that the user named
+
+
+def counted(count: int, noun: str) -> str:
+    """`1 run`, `2 runs`."""
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")

@@ -1,0 +1,171 @@
+"""The one order of work: read, validate, runs, gaps, select, merge, findings, write."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import IO
+
+import polars as pl
+from msgspec import structs
+
+from opgap._analysis.alignment import check_method
+from opgap._analysis.gaps import infer_gaps
+from opgap._analysis.launches import forward_links
+from opgap._analysis.merge import merge
+from opgap._analysis.repeats import detect_runs
+from opgap._analysis.runs import assign_runs
+from opgap._analysis.selection import select_between, select_runs
+from opgap._model.errors import InputError
+from opgap._model.facts import Diagnostic
+from opgap._model.measurements import Benchmarks
+from opgap._model.names import plain_name
+from opgap._model.options import Options
+from opgap._model.summary import SummaryData
+from opgap._model.trace import MARKERS, Trace, with_diagnostics
+from opgap._model.validate import validate
+from opgap._readers import READERS, gbench
+from opgap._readers.capture.files import Capture, File
+from opgap._readers.discovery import captures_at, walk
+from opgap._writers import TIMELINES, WRITERS, extension_of
+from opgap._writers.output import replacing
+
+# Perfetto's engine needs about this much for each, and a browser gives it about 2 GB.
+_BYTES_PER_SLICE, _BYTES_PER_ARGUMENT = 300, 25
+_BROWSER_BYTES = 1 << 30
+
+
+def load(path: Path, options: Options) -> tuple[Trace, str]:
+    """The trace of whatever is at `path`, and the name for its outputs. Several captures in one folder are merged."""
+    traces, name = _load_each(path, options)
+    return _between(_as_one(traces, "auto"), options, str(path)), name
+
+
+def load_merged(
+    inputs: Sequence[Path | Trace], labels: Sequence[str | None], options: Options, align: str, offsets: dict[str, int]
+) -> Trace:
+    """`--runs` selects within each input. `--between` is a range of the merged timeline."""
+    check_method(align)
+    traces: list[Trace] = []
+    names: list[str | None] = []
+    for given, label in zip(inputs, labels, strict=True):
+        own = [given] if isinstance(given, Trace) else _load_each(given, options)[0]
+        own = [_as_one(own, align)] if label else own
+        traces += own
+        names += [label] * len(own)
+    trace = (
+        _as_one(traces, align) if traces and not any(names) and not offsets else merge(traces, names, align, offsets)
+    )
+    return _between(trace, options, ", ".join(source.label for source in trace.sources))
+
+
+def _as_one(traces: list[Trace], align: str) -> Trace:
+    return traces[0] if len(traces) == 1 else merge(traces, [None] * len(traces), align, {})
+
+
+def _load_each(path: Path, options: Options) -> tuple[list[Trace], str]:
+    """A capture that cannot be read is reported, and stops no other."""
+    traces, errors = [], []
+    with captures_at(path, options.format) as listing:
+        for capture in listing.captures:
+            try:
+                traces.append(read_capture(capture, replace(options, between=None)))
+            except InputError as error:
+                errors.append(error)
+    if not traces:
+        raise errors[0]
+    problems = [
+        *errors,
+        *listing.unreadable.values(),
+        *(f"{file.place} is an archive. Name it to read it." for file in listing.archives),
+    ]
+    traces[0] = with_diagnostics(
+        traces[0], *(Diagnostic(code="unreadable_capture", message=f"Left out: {one}") for one in problems)
+    )
+    name = listing.captures[0].name if len(listing.captures) == 1 else plain_name(path.resolve().name)
+    return [replace(trace, _inputs=(*trace._inputs, path)) for trace in traces], name
+
+
+def load_comparable(path: Path, options: Options) -> Trace | Benchmarks:
+    """What `diff` takes: a trace, or benchmark results."""
+    # Of several forms of one benchmark's results, JSON has the most digits.
+    files = (
+        sorted(map(File, walk(path)), key=lambda file: file.path.suffix != ".json") if path.is_dir() else [File(path)]
+    )
+    if path.is_file() and gbench.detect(files[0]):
+        return gbench.read(files[0])
+    try:
+        return load(path, options)[0]
+    except InputError:
+        if path.is_dir() and (found := next(filter(gbench.detect, files), None)):
+            return gbench.read(found)
+        raise
+
+
+def read_capture(capture: Capture, options: Options) -> Trace:
+    reader = next(reader for reader in READERS if reader.format == capture.format)
+    trace = reader.read(capture, options)
+    remarks = [
+        Diagnostic(code=code, message=message, source=trace.sources[0].label)
+        for file in capture.forms
+        for code, message in file.remarks.items()
+    ]
+    trace = replace(with_diagnostics(trace, *remarks), _inputs=tuple(file.path for file in capture.forms))
+    return analyse(trace, options, capture.place)
+
+
+def analyse(trace: Trace, options: Options, place: str) -> Trace:
+    validate(trace, place)
+    if not trace._analysed:
+        trace = replace(infer_gaps(assign_runs(detect_runs(forward_links(trace)))), _analysed=True)
+        if not trace.devices:
+            message = "No operator ran, so there is no budget. Profile at least one inference."
+            trace = with_diagnostics(trace, Diagnostic(code="no_work", message=message, source=trace.sources[0].label))
+    if options.notes:
+        trace = replace(trace, sources=tuple(structs.replace(s, notes=s.notes + options.notes) for s in trace.sources))
+    if options.runs:
+        trace = select_runs(trace, *options.runs, place)
+    return _between(trace, options, place)
+
+
+def _between(trace: Trace, options: Options, place: str) -> Trace:
+    return select_between(trace, *options.between, place) if options.between else trace
+
+
+def save(trace: Trace, path: Path, summary: SummaryData | None, *, args: bool = True) -> list[Diagnostic]:
+    """Returns warnings about the file written. A timeline gets the summary's findings as markers."""
+    extension = extension_of(path)
+    with replacing(path, trace._inputs) as out:
+        return write(trace, out, extension, summary, args=args)
+
+
+def write(
+    trace: Trace, out: IO[bytes], extension: str, summary: SummaryData | None, *, args: bool = True
+) -> list[Diagnostic]:
+    trace = trace if args else replace(trace, args={})
+    if extension not in TIMELINES:
+        WRITERS[extension](trace, out)
+        return []
+    WRITERS[extension](_with_findings(trace, summary) if summary else trace, out)
+    return _too_large(trace)
+
+
+def _with_findings(trace: Trace, summary: SummaryData) -> Trace:
+    owners = {device.name: device.source for device in trace.devices}
+    rows = [
+        (owners[f.device], f.id, f.start_ns, f.end_ns - f.start_ns, f"{f.device}: {f.message} {f.advice}")
+        for f in summary.findings
+    ]
+    found = pl.DataFrame(rows, schema=dict(MARKERS), orient="row")
+    return replace(trace, markers=pl.concat([trace.markers, found]).unique(maintain_order=True))
+
+
+def _too_large(trace: Trace) -> list[Diagnostic]:
+    cells = sum(frame.height * (frame.width - 1) for frame in trace.args.values())
+    if trace.spans.height * _BYTES_PER_SLICE + cells * _BYTES_PER_ARGUMENT < _BROWSER_BYTES:
+        return []
+    message = (
+        f"{trace.spans.height:,} spans may be too many for a browser. "
+        "Write a part with --runs 2-5 or --between 1s..2s, "
+        "or drop the arguments with --no-args."
+    )
+    return [Diagnostic(code="large_trace", message=message, count=trace.spans.height)]

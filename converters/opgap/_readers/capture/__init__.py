@@ -1,0 +1,1 @@
+"""Files as readers see them: unpacked, decoded to UTF-8, within limits."""

@@ -1,0 +1,131 @@
+"""One input file, and the set of files that make up a capture."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import IO, Any, cast
+
+import msgspec
+from isal import igzip, isal_zlib
+
+from opgap._model import progress
+from opgap._model.errors import InputError
+from opgap._readers.capture import limits
+from opgap._readers.capture.decoding import as_utf8
+
+GZIP_MAGIC = b"\x1f\x8b"
+HEAD_BYTES = 1 << 16
+BLOCK_BYTES = 1 << 20
+
+
+class File:
+    """A file on disk, gzipped or not. `place` is what messages call it."""
+
+    def __init__(self, path: Path, place: str | None = None) -> None:
+        self.path = path
+        self.place = place or str(path)
+        self.remarks: dict[str, str] = {}  # by diagnostic code: what reading had to guess or skip
+
+    def error(self, problem: str, where: str = "") -> InputError:
+        return InputError(f"{self.place}{', ' if where else ''}{where}: {problem}")
+
+    @cached_property
+    def raw_head(self) -> bytes:
+        """The first bytes, unpacked but not decoded."""
+        with self._open() as (stream, _):
+            return self._read(stream, HEAD_BYTES)
+
+    @cached_property
+    def head(self) -> str:
+        """The first text, for recognising the format."""
+        return b"".join(as_utf8([self.raw_head], lambda _: None)).decode()
+
+    def forget_head(self) -> None:
+        """Free it: a batch lists many thousands of files."""
+        vars(self).pop("raw_head", None)
+        vars(self).pop("head", None)
+
+    def raw_blocks(self, size: int = BLOCK_BYTES) -> Iterator[bytes]:
+        with self._open() as (stream, disk):
+            with progress.task(f"Reading {self.path.name}", os.fstat(disk.fileno()).st_size) as advance:
+                unpacked = position = 0
+                while block := self._read(stream, size):
+                    if stream is not disk:
+                        limits.UNPACKED.check(unpacked := unpacked + len(block), self.place)
+                    advance(disk.tell() - position)
+                    position = disk.tell()
+                    yield block
+
+    def blocks(self, size: int = BLOCK_BYTES) -> Iterator[bytes]:
+        """All the text, as UTF-8."""
+
+        def guessed(encoding: str) -> None:
+            self.remarks["encoding"] = f"{self.path.name} is not valid UTF-8. Its names were read as {encoding}."
+
+        return as_utf8(self.raw_blocks(size), guessed)
+
+    def text(self) -> str:
+        """All the text at once, with LF line ends: for the forms that are always small."""
+        blocks, run = [], 0
+        for block in self.blocks():
+            limits.LINE.check(run + len(block.partition(b"\n")[0]), self.place)
+            run = len(block.rpartition(b"\n")[2]) + (0 if b"\n" in block else run)
+            blocks.append(block)
+        return b"".join(blocks).decode().replace("\r\n", "\n").replace("\r", "\n")
+
+    def json(self, text: str | None = None) -> Any:
+        """A small JSON document: this file, or `text` from it."""
+        data = (self.text() if text is None else text).encode()
+        limits.check_nesting(data, self.place)
+        try:
+            return msgspec.json.decode(data)
+        except msgspec.DecodeError as error:
+            raise self.error(f"{error}. Save or export the file again.") from None
+
+    @contextmanager
+    def _open(self) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
+        try:
+            with self.path.open("rb") as disk:
+                packed = disk.peek(2).startswith(GZIP_MAGIC)
+                yield (cast(IO[bytes], igzip.IGzipFile(fileobj=disk)) if packed else disk), disk
+        except (isal_zlib.error, igzip.BadGzipFile) as error:
+            raise self.error(f"its gzip data is damaged ({error}). Copy or pack the file again.") from None
+        except OSError as error:
+            raise self.error(f"cannot be read ({error.strerror}). Check the path and its permissions.") from None
+
+    def _read(self, stream: IO[bytes], size: int) -> bytes:
+        if not isinstance(stream, igzip.IGzipFile):
+            return stream.read(size)
+        parts = []
+        try:
+            while size > 0 and (part := stream.read1(size)):
+                parts.append(part)
+                size -= len(part)
+        except EOFError:
+            self.remarks["cut_off"] = f"{self.path.name} is cut off inside its gzip data. The rest is missing."
+        return b"".join(parts)
+
+
+@dataclass(frozen=True)
+class Capture:
+    """The files of one profiling session, each with the form that its reader recognised."""
+
+    format: str
+    label: str
+    name: str  # what outputs are named after
+    path: Path  # the folder, or the one file
+    place: str
+    forms: dict[File, str]
+
+    def files(self, *forms: str) -> list[File]:
+        return [file for file, form in self.forms.items() if form in forms]
+
+    @property
+    def is_folder(self) -> bool:
+        return all(file.path != self.path for file in self.forms)
+
+    def error(self, problem: str) -> InputError:
+        return InputError(f"{self.place}: {problem}")

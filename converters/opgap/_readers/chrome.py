@@ -1,0 +1,234 @@
+"""Any Chrome trace as tables: what the msProf, Kineto and NPU readers, and our own, start from."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from itertools import chain
+from operator import attrgetter
+from typing import Any
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from opgap._model.builder import Builder, stack, stack_family
+from opgap._model.columns import groups, nullable
+from opgap._model.intervals import Ints
+from opgap._model.nesting import outer_first, parents
+from opgap._model.trace import TEXT, family_rows
+from opgap._model.vocabulary import counted
+from opgap._readers import numbers, values
+from opgap._readers.capture.files import File
+from opgap._readers.events import EventStream
+
+_ABSENT = msgspec.Raw(b"null")
+_BATCH_EVENTS = 25_000
+
+
+class _Event(msgspec.Struct, gc=False):
+    ph: str = ""
+    name: str | None = None
+    cat: str | None = None
+    pid: int | str | None = None
+    tid: int | str | None = None
+    ts: msgspec.Raw = _ABSENT  # as text: a double cannot hold an epoch time to the nanosecond
+    dur: msgspec.Raw = _ABSENT
+    id: int | str | None = None
+    bind_id: int | str | None = None
+    args: dict[str, Any] | None = None
+
+
+@dataclass
+class Timeline:
+    """`events` has `id` (its row), `ph`, `name`, `cat`, `pid`, `tid`, `start_ns`, `dur_ns` and `flow`."""
+
+    events: pl.DataFrame
+    args: list[pl.DataFrame]  # one frame for each set of argument names, keyed by `id`
+    metadata: dict[str, Any]
+    cut_off: bool
+    processes: dict[str, str] = field(default_factory=dict)
+    labels: dict[str, str] = field(default_factory=dict)
+    threads: dict[tuple[str, str], str] = field(default_factory=dict)
+
+    def phase(self, *phases: str) -> pl.DataFrame:
+        return self.events.filter(pl.col("ph").is_in(phases))
+
+    def argument(self, rows: pl.DataFrame, *names: str, dtype: pl.DataType = TEXT) -> pl.Series:
+        """For these events, the first of the named arguments that each has."""
+        ids = rows["id"].to_numpy()
+        found = pl.repeat(None, len(ids), dtype=dtype, eager=True)
+        for name in names:
+            for frame in self.args:
+                if name in frame.columns and len(ids):
+                    column = frame[name]
+                    if column.dtype != dtype:
+                        column = column.cast(pl.String) if TEXT in (dtype, column.dtype) else column
+                        column = column.cast(dtype, strict=False)
+                    found = found.zip_with(found.is_not_null(), column.gather(family_rows(frame, ids)))
+        return found.alias(names[0])
+
+    def copy_arguments(
+        self,
+        builder: Builder,
+        family: str,
+        rows: pl.DataFrame,
+        span_ids: Ints,
+        skip: tuple[str, ...] = (),
+        rename: Callable[[str], str] = values.argument_name,
+    ) -> None:
+        """Give these events' arguments to the spans that were made of them."""
+        span_of = np.full(self.events.height, -1)
+        span_of[rows["id"].to_numpy()] = span_ids
+        for number, frame in enumerate(self.args, 1):
+            spans = span_of[frame["id"].to_numpy()]
+            if (spans >= 0).any():
+                kept = frame.drop("id", *skip, strict=False).filter(spans >= 0)
+                renamed = pl.DataFrame({rename(column.name): column for column in kept})
+                # Events with other arguments are another family, so that no frame is mostly empty.
+                builder.arguments(f"{family} {number}", spans[spans >= 0], renamed)
+
+    def counters(self) -> pl.DataFrame:
+        """`pid`, `name`, `series`, `start_ns` and `value` of every counter sample, with the event's `id`."""
+        samples = self.phase("C").select("id", "pid", "name", "start_ns")
+        parts = []
+        for frame in self.args if samples.height else []:
+            joined = samples.join(frame.rename(lambda n: n if n == "id" else f"={n}"), on="id", maintain_order="left")
+            for name in frame.columns[1:] if joined.height else []:
+                value = pl.col(f"={name}").cast(pl.String).cast(pl.Float64, strict=False)
+                parts.append(joined.select(samples.columns, series=pl.lit(name), value=value))
+        empty = samples.clear().with_columns(series=pl.lit(""), value=pl.lit(0.0))
+        return pl.concat([empty, *parts]).drop_nulls("value")
+
+    def flows(self, category: str) -> pl.DataFrame:
+        """Both ends of each arrow: `pid`, `tid` and `start_ns`, and the same with `_to`."""
+        ends = self.events.filter(pl.col("cat") == category).select("ph", "flow", "pid", "tid", "start_ns")
+        starts = ends.filter(pl.col("ph") == "s").drop("ph").unique("flow", keep="first", maintain_order=True)
+        finishes = ends.filter(pl.col("ph") == "f").drop("ph")
+        return starts.join(finishes, on="flow", suffix="_to", maintain_order="right")
+
+
+def slices_at(slices: pl.DataFrame, points: pl.DataFrame) -> pl.Series:
+    """The row of the innermost slice at each point; both have `pid`, `tid` and `start_ns`."""
+    keys = ["pid", "tid", "start_ns"]
+    both = pl.concat([slices.select(*keys, "dur_ns"), points.select(keys).with_columns(dur_ns=pl.lit(0, pl.Int64))])
+    is_slice = np.arange(both.height) < slices.height
+    # In doubled time, a slice reaches just past its end, so that one of no length still holds its point.
+    start = 2 * (both["start_ns"].to_numpy() - (both["start_ns"].to_numpy().min() if both.height else 0))
+    end = start + np.maximum(2 * both["dur_ns"].to_numpy(), is_slice)
+    found = np.full(both.height, -1)
+    for _, rows in groups(both, "pid", "tid"):
+        if not is_slice[rows].all():
+            rows = rows[outer_first(start[rows], end[rows])]
+            local = parents(start[rows], end[rows])
+            found[rows] = np.where(local >= 0, rows[local], -1)
+    return nullable(found[slices.height :])
+
+
+def read_timeline(files: list[File], builder: Builder) -> Timeline:
+    """One timeline of all the files. An event that an earlier file also has is not repeated."""
+    frames: list[pl.DataFrame] = []
+    args: dict[tuple[str, ...], list[pl.DataFrame]] = defaultdict(list)
+    done, firsts = 0, []
+    for file in files:
+        stream = EventStream(file, msgspec.json.Decoder(list[_Event]).decode)
+        pending: list[_Event] = []
+        firsts.append(done)
+        for batch in chain(stream, [[]]):
+            pending += batch
+            if len(pending) >= _BATCH_EVENTS or not batch:
+                frames.append(_table(pending, done, args, file))
+                done, pending = done + len(pending), []
+        stream.report(builder)
+    families = [stack_family(args.pop(names)) for names in list(args)]
+    timeline = Timeline(stack(frames).rechunk(), families, stream.metadata(), stream.cut_off)
+    del frames
+    if len(files) > 1:
+        events = timeline.events.with_columns(file=np.searchsorted(firsts, np.arange(done), "right"))
+        repeat = pl.col("file") > pl.col("file").min().over(timeline.events.columns[1:])
+        timeline.events = events.with_columns(ph=pl.when(repeat).then(pl.lit("M", TEXT)).otherwise("ph")).drop("file")
+    _read_names(timeline)
+    _pair_begins_and_ends(timeline)
+    untimed = (pl.col("ph") != "M") & (
+        pl.col("start_ns").is_null()
+        | ((pl.col("ph") == "X") & (pl.col("dur_ns").fill_null(-1) < 0))
+        | pl.col("ph").is_in(["B", "E"])
+    )
+    count = timeline.events.select(untimed.sum()).item()
+    builder.warn("untimed_events", f"{counted(count, 'event')} with no usable start or duration: left out.", count)
+    timeline.events = timeline.events.with_columns(
+        ph=pl.when(untimed).then(pl.lit("", TEXT)).otherwise("ph"), name=pl.col("name").fill_null("(unnamed)")
+    )
+    return timeline
+
+
+def _table(
+    events: list[_Event], first_id: int, args: dict[tuple[str, ...], list[pl.DataFrame]], file: File
+) -> pl.DataFrame:
+    def text(name: str) -> pl.Series:
+        return pl.Series(name, list(map(attrgetter(name), events)), pl.String).cast(TEXT)
+
+    def label(name: str) -> pl.Series:
+        return values.column(name, list(map(attrgetter(name), events)), file.place).cast(pl.String)
+
+    def time(name: str) -> pl.Series:
+        joined = b"\n".join(map(attrgetter(name), events)).replace(b'"', b"").decode()
+        cells = pl.Series([joined]).str.split("\n")[0]
+        if len(cells) != len(events):  # no events, or a value that is itself several lines
+            cells = pl.Series([bytes(getattr(event, name)).decode().strip('"') for event in events], dtype=pl.String)
+        return numbers.nanoseconds(cells, "us")
+
+    by_names: dict[tuple[str, ...], list[int]] = defaultdict(list)
+    arguments = list(map(attrgetter("args"), events))
+    for row, given in enumerate(arguments):
+        if given:
+            by_names[tuple(given)].append(row)
+    for names, rows in by_names.items():
+        columns = zip(*map(dict.values, map(arguments.__getitem__, rows)), strict=True)
+        ids = pl.Series("id", rows, pl.Int32) + first_id
+        typed = {
+            (title := "vendor_id" if name == "id" else name): values.column(title, column, file.place)
+            for name, column in zip(names, columns, strict=True)
+        }
+        args[tuple(sorted(typed))].append(pl.DataFrame([ids, *typed.values()]))
+    return pl.DataFrame(
+        [
+            pl.Series("id", np.arange(first_id, first_id + len(events), dtype=np.int32)),
+            *map(text, ("ph", "name", "cat")),
+            *(label(name).fill_null("").cast(TEXT) for name in ("pid", "tid")),
+            time("ts").alias("start_ns"),
+            time("dur").alias("dur_ns"),
+            label("id").fill_null(label("bind_id")).alias("flow"),
+        ]
+    )
+
+
+def _read_names(timeline: Timeline) -> None:
+    rows = timeline.phase("M").filter(pl.col("name").is_in(["process_name", "process_labels", "thread_name"]))
+    for (what, pid, tid), value in zip(
+        rows.select("name", "pid", "tid").iter_rows(), timeline.argument(rows, "name", "labels"), strict=True
+    ):
+        if value is None:
+            continue
+        if what == "process_name":
+            timeline.processes[pid] = value.strip()
+        elif what == "process_labels":
+            timeline.labels[pid] = value.strip()
+        elif what == "thread_name":
+            timeline.threads[pid, tid] = value.strip()
+
+
+def _pair_begins_and_ends(timeline: Timeline) -> None:
+    """Each `B` with an `E` becomes an `X`."""
+    marks = timeline.phase("B", "E").drop_nulls("start_ns").sort("start_ns", maintain_order=True)
+    opened: dict[tuple[str, str], list[tuple[int, int]]] = defaultdict(list)
+    pairs = []
+    for row, ph, pid, tid, time in marks.select("id", "ph", "pid", "tid", "start_ns").iter_rows():
+        if ph == "B":
+            opened[pid, tid].append((row, time))
+        elif opened[pid, tid]:
+            begin, start = opened[pid, tid].pop()
+            pairs.append((begin, row, time - start))
+    if pairs:
+        begins, ends, durations = map(list, zip(*pairs, strict=True))
+        phases = timeline.events["ph"].cast(pl.String).scatter(begins, "X").scatter(ends, "M").cast(TEXT)
+        timeline.events = timeline.events.with_columns(phases, timeline.events["dur_ns"].scatter(begins, durations))

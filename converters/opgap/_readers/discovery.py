@@ -1,0 +1,131 @@
+"""Finds the captures at a path: a file, a folder or an archive."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from opgap._model.errors import InputError, NoProfileError, UsageError, quoted
+from opgap._model.names import plain_name
+from opgap._readers import READERS
+from opgap._readers.capture import archives
+from opgap._readers.capture.files import Capture, File
+from opgap._readers.reader import Forms, Reader
+from opgap._readers.refusals import why_unreadable
+
+
+@dataclass
+class Listing:
+    captures: list[Capture] = field(default_factory=list)
+    archives: list[File] = field(default_factory=list)
+    others: list[File] = field(default_factory=list)  # of no known format
+    unreadable: dict[File, InputError] = field(default_factory=dict)
+
+
+@contextmanager
+def captures_at(path: Path, format: str | None = None) -> Iterator[Listing]:
+    """At least one capture, or an error that says why there is none. Archives stay unpacked within the block."""
+    if not path.exists():
+        raise InputError(f"{path}: no such file or folder. Check the path.")
+    if not path.is_dir() and not path.is_file():
+        raise InputError(f"{path}: is a pipe or a device, not a file. Save the profile to a file first.")
+    if path.is_dir():
+        yield _some(list_folder(path, format), str(path))
+    elif archives.is_archive(file := File(path)):
+        with tempfile.TemporaryDirectory(prefix="opgap-", ignore_cleanup_errors=True) as temporary:
+            folder = Path(temporary, plain_name(path.name))
+            folder.mkdir()
+            archives.unpack(file, folder)
+            yield _some(list_folder(folder, format, shown_as=path), str(path))
+    else:
+        yield Listing([_single(file, format)])
+
+
+def list_folder(top: Path, format: str | None = None, shown_as: Path | None = None) -> Listing:
+    def shown(path: Path) -> str:
+        return str((shown_as or top) / path.relative_to(top))
+
+    return list_files([File(path, shown(path)) for path in walk(top)], top, format, shown_as)
+
+
+def list_files(files: list[File], top: Path, format: str | None = None, shown_as: Path | None = None) -> Listing:
+    """Sort these files, which lie under `top`, into captures."""
+    listing = Listing()
+    found: dict[str, Forms] = {reader.format: {} for reader in _readers(format)}
+    for file in files:
+        try:
+            if archives.is_archive(file):
+                listing.archives.append(file)
+            elif match := _recognise(file, format):
+                found[match[0].format][file] = match[1]
+            else:
+                listing.others.append(file)
+            file.forget_head()
+        except InputError as error:
+            listing.unreadable[file] = error
+    for reader in _readers(format):
+        groups = reader.group(found[reader.format], top)
+        for path, forms in groups:
+            listing.captures.append(_capture(reader, path, str((shown_as or top) / path.relative_to(top)), forms))
+        listing.others += sorted(set(found[reader.format]).difference(*(f for _, f in groups)), key=lambda f: f.path)
+    listing.captures.sort(key=lambda capture: capture.path)
+    return listing
+
+
+def walk(top: Path) -> Iterator[Path]:
+    """The plain files under a folder, in a fixed order, without hidden ones and what macOS adds to archives."""
+    for folder, folders, names in os.walk(top):
+        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
+        paths = (Path(folder, name) for name in sorted(names) if not name.startswith("."))
+        yield from (path for path in paths if path.is_file())
+
+
+def _readers(format: str | None) -> list[Reader]:
+    chosen = [reader for reader in READERS if format in (None, reader.format)]
+    if not chosen:
+        known = ", ".join(reader.format for reader in READERS)
+        raise UsageError(f"--from is {quoted(format)}. Use one of: {known}.")
+    return chosen
+
+
+def _recognise(file: File, format: str | None) -> tuple[Reader, str] | None:
+    return next(((reader, form) for reader in _readers(format) if (form := reader.detect(file))), None)
+
+
+def _single(file: File, format: str | None) -> Capture:
+    if not (match := _recognise(file, format)):
+        if format is None or not file.head.strip():
+            raise file.error(why_unreadable(file))
+        match = (reader := _readers(format)[0]), reader.assume(file)
+    return _capture(match[0], file.path, file.place, {file: match[1]})
+
+
+def _capture(reader: Reader, path: Path, place: str, forms: Forms) -> Capture:
+    full = Path(os.path.abspath(path))  # noqa: PTH100 (resolve() would follow a link to another name)
+    name = full.name if path.is_dir() else home.name if (home := reader.home(full)) else plain_name(full.name)
+    return Capture(reader.format, _printable(full.name or "capture"), name or "capture", path, place, forms)
+
+
+def _printable(name: str) -> str:
+    """A file name that is not valid Unicode cannot be stored as text."""
+    return name.encode(errors="replace").decode()
+
+
+def _some(listing: Listing, place: str) -> Listing:
+    if listing.captures:
+        return listing
+    if listing.unreadable:
+        raise next(iter(listing.unreadable.values()))
+    others = listing.others
+    if listing.archives:
+        raise InputError(
+            f"{place}: holds archives, such as {listing.archives[0].path.name}. Name one, or use `opgap batch`."
+        )
+    if not others:
+        raise InputError(f"{place}: is empty. Name a profile, or the folder that the profiler wrote.")
+    # The most telling reason is the one that is not the general one.
+    reasons = {file: why_unreadable(file) for file in others}
+    best = min(reasons, key=lambda file: reasons[file].startswith("not a profile"))
+    raise NoProfileError(f"{place}: holds no profile. {best.path.name}: {reasons[best]}")

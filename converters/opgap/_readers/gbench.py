@@ -1,0 +1,166 @@
+"""Google Benchmark's results as JSON, CSV or console text. They give measurements, but no timeline."""
+
+import json
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from opgap._model.errors import quoted
+from opgap._model.measurements import Benchmarks, Measurement
+from opgap._model.units import NS_PER
+from opgap._readers import tables
+from opgap._readers.capture import limits
+from opgap._readers.capture.files import File
+
+_CONSOLE_HEADER = re.compile(r"^\s*Benchmark\s+Time\s+CPU\s+Iterations", re.MULTILINE)
+_CONSOLE_ROW = re.compile(r"(\S.*?)\s+([\d.e+-]+) (ns|us|ms|s)\s+([\d.e+-]+) \3\s+\d+(.*)")
+_COUNTER = re.compile(r"(\S+)=([-+]?[\d.]+(?:e[-+]?\d+)?)([kKMGTP]i?|[munpf])?(?:/s|s)?(?=\s|$)")
+_SCALES = {
+    letter: 1000.0**power
+    for letters, sign in (("kMGTP", 1), ("munpf", -1))
+    for n, letter in enumerate(letters, 1)
+    for power in [sign * n]
+}
+_AGGREGATE = re.compile(r"(.*)_(mean|median|stddev|cv|BigO|RMS)")
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+_TIMES = ("real_time", "cpu_time")
+_NOT_COUNTERS = {
+    "iterations",
+    "threads",
+    "repetitions",
+    "repetition_index",
+    "family_index",
+    "per_family_instance_index",
+    "complexity_n",
+}
+
+
+@dataclass
+class _Row:
+    name: str
+    aggregate: str | None = None
+    unit: str = "ns"
+    values: dict[str, float] = field(default_factory=dict)
+    failure: str | None = None
+
+
+def _is_header(keys: set[str]) -> bool:
+    return {"name", "iterations", "realtime", "timeunit"} <= keys
+
+
+def detect(file: File) -> str | None:
+    head = file.head
+    if head.lstrip().startswith("{"):
+        return "json" if re.search(r'"benchmarks"\s*:\s*\[', head) else None
+    if tables.find_header(file, _is_header):
+        return "csv"
+    return "console" if _CONSOLE_HEADER.search(_COLOUR.sub("", head)) else None
+
+
+def read(file: File) -> Benchmarks:
+    form = detect(file)
+    rows = list(_json_rows(file) if form == "json" else _csv_rows(file) if form == "csv" else _console_rows(file))
+    samples: dict[tuple[str, str, str | None], list[float]] = defaultdict(list)
+    for row in rows:
+        if row.failure is None and row.aggregate in (None, "mean", "median", "stddev"):
+            if row.unit not in NS_PER:
+                raise file.error(f"{quoted(row.name)} has the time unit {quoted(row.unit)}. Run the benchmark again.")
+            for metric, value in row.values.items():
+                if math.isfinite(value) and abs(value) < 1e30:
+                    samples[row.name, metric, row.aggregate].append(
+                        value * (NS_PER[row.unit] if metric in _TIMES else 1)
+                    )
+    measurements = []
+    for name, metric in dict.fromkeys((name, metric) for name, metric, _ in samples):
+        unit = "ns" if metric in _TIMES else match[1] if (match := re.search(r"\((\w+)\)$", metric)) else ""
+        if own := samples.get((name, metric, None)):
+            measurements.append(Measurement(name, metric, unit, tuple(own)))
+        elif middle := samples.get((name, metric, "median")) or samples.get(
+            (name, metric, "mean")
+        ):  # only aggregates were kept
+            measurements.append(
+                Measurement(
+                    name, metric, unit, (middle[0],), next(iter(samples.get((name, metric, "stddev"), [])), None)
+                )
+            )
+    if not measurements:
+        raise file.error("no benchmark in it has a result. Run the benchmark again.")
+    failures = (
+        f"{file.path.name}: {row.name} has no result ({row.failure})." for row in rows if row.failure is not None
+    )
+    return Benchmarks(file.path.name, tuple(measurements), tuple(failures))
+
+
+def _named(name: str) -> _Row:
+    """In CSV and on the console, only the name tells an aggregate."""
+    match = _AGGREGATE.fullmatch(name)
+    return _Row(match[1], match[2]) if match else _Row(name)
+
+
+def _json_rows(file: File) -> Iterator[_Row]:
+    text = file.text()
+    limits.check_nesting(text.encode(), file.place)
+    try:
+        entries = json.loads(text, parse_int=float)["benchmarks"]  # the standard parser, since a bare NaN can appear
+        for entry in entries:
+            failed = entry.get("error_occurred") or entry.get("skipped")
+            yield _Row(
+                name=str(entry.get("run_name") or entry["name"]),
+                aggregate=str(entry.get("aggregate_name")) if entry.get("run_type") == "aggregate" else None,
+                unit=str(entry.get("time_unit", "ns")),
+                values={
+                    key: value for key, value in entry.items() if type(value) is float and key not in _NOT_COUNTERS
+                },
+                failure=str(entry.get("error_message") or entry.get("skip_message")) if failed else None,
+            )
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise file.error(f"its list of benchmarks is damaged ({error}). Run the benchmark again.") from None
+
+
+def _csv_rows(file: File) -> Iterator[_Row]:
+    header = tables.find_header(file, _is_header)
+    assert header is not None
+    table = tables.Table(file, header)
+    own = {"realtime": "real_time", "cputime": "cpu_time"}
+    for batch in table.batches():
+        timed = {
+            key: table.floats(batch, key)
+            for key in table.titles
+            if key not in ("name", "iterations", "label", "errormessage")
+        }
+        if timed["realtime"] is None:
+            raise file.error('"real_time" holds text that is not a number. Run the benchmark again.')
+        for index, cells in enumerate(batch.iter_rows(named=True)):
+            row = _named((cells["name"] or "").strip())
+            row.unit = (cells["timeunit"] or "ns").strip()
+            row.values = {
+                own.get(key) or table.titles[key]: value
+                for key, column in timed.items()
+                if column is not None and (value := column[index]) is not None
+            }
+            row.failure = cells.get("errormessage") or (
+                "an error" if (cells.get("erroroccurred") or "").lower() == "true" else None
+            )
+            yield row
+
+
+def _console_rows(file: File) -> Iterator[_Row]:
+    for number, line in enumerate(_COLOUR.sub("", file.text()).split("\n"), 1):
+        if failed := re.match(r"\s*(\S+)\s+(?:ERROR OCCURRED|SKIPPED): *(.*)", line):
+            yield _Row(failed[1], failure=failed[2].strip().strip("'"))
+        elif len(line) < 10_000 and (match := _CONSOLE_ROW.fullmatch(line.strip())):
+            row = _named(match[1])
+            try:
+                row.unit, row.values = match[3], {"real_time": float(match[2]), "cpu_time": float(match[4])}
+                for name, value, scale in _COUNTER.findall(match[5]):
+                    # Byte rates are in powers of 1024, whether or not a release says so.
+                    binary = scale.endswith("i") or (name == "bytes_per_second" and scale in "kMGTP")
+                    factor = _SCALES.get(scale[:1].replace("K", "k"), 1.0)
+                    row.values[name] = float(value) * (1024 ** round(math.log(factor, 1000)) if binary else factor)
+            except ValueError:
+                raise file.error(
+                    "a time or a counter is not a number. Save the output again.", f"line {number}"
+                ) from None
+            yield row

@@ -1,0 +1,7 @@
+"""Huawei Ascend's msProf and torch_npu exports."""
+
+from opgap._readers.msprof.assemble import read
+from opgap._readers.msprof.layout import assume, detect, group, home
+from opgap._readers.reader import Reader
+
+READER = Reader("msprof", detect, read, assume, group, home)

@@ -1,0 +1,196 @@
+"""msProf's tables of kernels, tasks and iterations."""
+
+import re
+
+import polars as pl
+
+from opgap._model import units
+from opgap._model.builder import Builder, stack
+from opgap._model.trace import END, TEXT
+from opgap._model.vocabulary import counted
+from opgap._readers.capture.files import File
+from opgap._readers.msprof import spelling
+from opgap._readers.msprof.layout import device_in_path, header_of
+from opgap._readers.numbers import EPOCH_NS
+from opgap._readers.tables import ROW, Table
+
+_TEXT_COLUMNS = re.compile(r".*(shapes|types|formats|name|state|eligible)")
+_COUNT_COLUMNS = re.compile(r".*(id|dim|num|cycles|fops)")
+_SPREADSHEET_NS = 10_000  # 15 digits of an epoch time in microseconds
+
+
+class VendorTable(Table):
+    """A table whose time columns say their unit in their title."""
+
+    def __init__(self, file: File) -> None:
+        super().__init__(file, header_of(file))
+
+    def time_column(self, *stems: str) -> str | None:
+        return self.pick(*(stem + unit for stem in stems for unit in ("us", "ns", "ms", "s", "")))
+
+    def times(self, batch: pl.DataFrame, column: str, bare_unit: str = "us") -> pl.Series:
+        stated = re.search(r"\W(ns|us|ms|s)\W*$", units.time_unit(self.titles[column]).replace("_", " "))
+        return self.nanoseconds(batch, column, stated[1] if stated else bare_unit)
+
+    def integers(self, batch: pl.DataFrame, *keys: str) -> pl.Series:
+        column = self.pick(*keys)
+        exact = batch[column].cast(pl.Int64, strict=False) if column else None
+        if column and exact is not None and exact.null_count() > batch[column].null_count():
+            loose = self.floats(batch, column)
+            exact = exact if loose is None else loose.cast(pl.Int64, strict=False)
+        return pl.repeat(None, batch.height, dtype=pl.Int64, eager=True) if exact is None else exact
+
+    def words(self, batch: pl.DataFrame, *keys: str) -> pl.Series:
+        if column := self.pick(*keys):
+            return batch[column].cast(TEXT)
+        return pl.repeat(None, batch.height, dtype=TEXT, eager=True)
+
+    def device(self, batch: pl.DataFrame) -> pl.Series:
+        known = self.integers(batch, "deviceid")
+        return known if (folder := device_in_path(self.file)) is None else known.fill_null(folder)
+
+    def report(self, builder: Builder) -> None:
+        builder.warn("cut_off", f"{self.file.path.name} is cut off in its last row, which is left out.", self.cut_rows)
+
+
+def read_tasks(file: File, builder: Builder) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """`op_summary`, `kernel_details` or `task_time`: the tasks, and their other columns row for row."""
+    table = VendorTable(file)
+    name = table.pick("opname", "name", "kernelname")
+    start = table.time_column("taskstarttime", "starttime", "taskstart")
+    length = table.time_column("taskduration", "duration", "tasktime")
+    if not (name and start and length):
+        raise file.error("it lacks a column for the name, the start or the duration. Export the profile again.")
+    task_type = table.pick("tasktype", "acceleratorcore", "kerneltype")
+    op_type = table.pick("optype", "type")
+    used = {name, start, length, op_type, table.time_column("taskstop"), "deviceid"}
+    tasks, args, untimed, fractions = [], [], 0, False
+    for batch in table.batches():
+        starts = table.times(batch, start, bare_unit="ns")  # only the oldest exports give no unit
+        lengths = table.times(batch, length)
+        if (lengths < 0).any():
+            raise table.bad_cell(batch.filter(lengths < 0), length, "below zero")
+        fractions = fractions or bool(batch[start].head(100).str.contains(r"[.,]\d{1,3}\s*$").any())
+        _refuse_rounded_starts(table, batch, start, starts)
+        timed = starts.is_not_null() & lengths.is_not_null()
+        untimed += batch.height - int(timed.sum())
+        frame = pl.DataFrame(
+            {
+                "device": table.device(batch).cast(pl.Int32, strict=False),
+                "stream": table.integers(batch, "streamid").cast(pl.Int32, strict=False),
+                "name": table.words(batch, name)
+                .fill_null(table.words(batch, task_type or name))
+                .fill_null("(unnamed)"),
+                "op_type": table.words(batch, op_type or ""),
+                "task_type": table.words(batch, task_type or ""),
+                "start_ns": starts,
+                "dur_ns": lengths,
+            }
+        )
+        others = _other_columns(table, batch, used)
+        tasks.append(frame if timed.all() else frame.filter(timed))
+        args.append(others if timed.all() or not others.width else others.filter(timed))
+    table.report(builder)
+    builder.warn(
+        "untimed_events", f"{file.path.name}: {counted(untimed, 'row')} with no start or duration: left out.", untimed
+    )
+    if not any(frame.height for frame in tasks):
+        return pl.DataFrame(), pl.DataFrame()
+    all_tasks, all_args = stack(tasks).rechunk(), stack(args)
+    del tasks, args
+    all_tasks = spelling.classify(
+        all_tasks,
+        all_kernels=name != "kernelname",
+        cores_told_apart=spelling.tells_cores_apart(all_tasks["task_type"], all_args.columns),
+    )
+    basis = "reconstructed" if not fractions and _flag_rounded_starts(file, all_tasks, builder) else "measured"
+    return all_tasks.with_columns(basis=pl.lit(basis, TEXT)), spelling.one_spelling(all_args, all_tasks["engine"])
+
+
+def _other_columns(table: VendorTable, batch: pl.DataFrame, used: set[str | None]) -> pl.DataFrame:
+    columns = {}
+    for key, title in table.titles.items():
+        cells = batch[key]
+        if key in used or cells.null_count() == len(cells):
+            continue
+        typed: pl.Series | None = None
+        if not _TEXT_COLUMNS.fullmatch(key):
+            if _COUNT_COLUMNS.fullmatch(key):
+                typed = cells.cast(pl.Int64, strict=False)
+            if typed is None or typed.null_count() > cells.null_count():
+                typed = table.floats(batch, key)
+        name = {"acceleratorcore": "task_type", "waittimeus": "task_wait_time_us"}.get(key) or spelling.argument_name(
+            title
+        )
+        columns[name] = cells.cast(TEXT) if typed is None else typed
+    return pl.DataFrame(columns)
+
+
+def _refuse_rounded_starts(table: VendorTable, batch: pl.DataFrame, column: str, starts: pl.Series) -> None:
+    """A spreadsheet writes `5.42118E+14`. With fewer than 15 digits, the order of the kernels is lost."""
+    coarse = batch[column].str.contains(r"^\s*\d(?:[.,]\d{0,11})?[eE]\+?\d") & (starts > 10**12)
+    if coarse.any():
+        row = batch.filter(coarse)
+        raise table.file.error(
+            f'"{table.titles[column]}" is "{row[column][0].strip()}": a spreadsheet has rounded the start times away. '
+            "Use the file as the profiler wrote it, or export the profile again.",
+            f"line {row[ROW][0]}",
+        )
+
+
+def _flag_rounded_starts(file: File, tasks: pl.DataFrame, builder: Builder) -> bool:
+    starts = tasks["start_ns"].to_numpy()
+    rounded = starts.min() > EPOCH_NS and not (starts % _SPREADSHEET_NS).any()
+    if rounded:
+        builder.warn(
+            "rounded_starts",
+            f"{file.path.name}: every start is a multiple of 10 us, as after saving from a spreadsheet. "
+            "Durations hold, "
+            "but positions, overlaps and short gaps do not. Use the file as the profiler wrote it.",
+            tasks.height,
+        )
+    return bool(rounded)
+
+
+def read_iterations(file: File, builder: Builder) -> pl.DataFrame:
+    """`step_trace`: `device`, `name`, `model`, `start_ns` and `dur_ns` of each iteration."""
+    table = VendorTable(file)
+    end, length = table.time_column("iterationend"), table.time_column("iterationtime")
+    if not (end and length):
+        return pl.DataFrame()
+    frames = []
+    for batch in table.batches():
+        ends, lengths = table.times(batch, end, "ns"), table.times(batch, length, "ns")
+        _refuse_rounded_starts(table, batch, end, ends)
+        columns = {
+            "device": table.device(batch).cast(pl.Int32, strict=False),
+            "name": "iteration " + table.integers(batch, "iterationid").cast(pl.String),
+            "model": table.integers(batch, "modelid"),
+        }
+        frames.append(pl.DataFrame(columns).with_columns(start_ns=ends - lengths, dur_ns=lengths))
+    table.report(builder)
+    if not frames:
+        return pl.DataFrame()
+    found = stack(frames)
+    usable = found.drop_nulls(["name", "start_ns"]).filter(pl.col("dur_ns") > 0, pl.col("start_ns") > 0)
+    lost = found.height - usable.height
+    builder.warn("untimed_events", f"{file.path.name}: {counted(lost, 'iteration')} with no times: left out.", lost)
+    return usable
+
+
+def graph_executions(tasks: pl.DataFrame, args: pl.DataFrame) -> pl.DataFrame:
+    """`device`, `start` and `end` of each replay of a graph. Task ids rise through one, and start again in the next."""
+    if not {"model_id", "task_id"} <= set(args.columns) or not args["model_id"].dtype.is_numeric():
+        return pl.DataFrame()
+    # A spreadsheet leaves the id that means "no model" as 4.29E+09.
+    in_graph = (args["model_id"] < 0.99 * spelling.NO_MODEL).fill_null(False) & args["task_id"].is_not_null()
+    if not in_graph.any() or not args["task_id"].dtype.is_numeric():
+        return pl.DataFrame()
+    model = ["device", "model_id"]
+    rows = tasks.select("device", "stream", "start_ns", "dur_ns").hstack(args.select("model_id", "task_id"))
+    rows = rows.filter(in_graph).sort("start_ns")
+    # Only the busiest stream: a side stream's first task could be mistaken for the last of the replay before.
+    busiest = rows.filter(pl.col("stream") == pl.col("stream").mode().min().over(model))
+    restart = (pl.col("task_id").diff() <= 0).fill_null(False).cum_sum().over(model)
+    spans = busiest.group_by(*model, restart.alias("replay")).agg(start=pl.col("start_ns").min(), end=END.max())
+    return spans.sort("start")

@@ -1,0 +1,111 @@
+"""msProf's task types, names and metric columns in opgap's words."""
+
+import re
+
+import polars as pl
+
+from opgap._model import tensors
+from opgap._model.columns import per_value
+from opgap._model.trace import SPANS, TEXT
+from opgap._model.vocabulary import AI_CPU, MATRIX_CORE, MIXED_CORES, VECTOR_CORE
+from opgap._readers import values
+
+NO_MODEL = 4294967295
+ANY_CORE = "AI Core"  # where the source does not tell matrix from vector work
+
+_ENGINES = {
+    "AI_CORE": MATRIX_CORE,
+    "KERNEL_AICORE": MATRIX_CORE,
+    "AI_VECTOR_CORE": VECTOR_CORE,
+    "KERNEL_AIVEC": VECTOR_CORE,
+    "MIX_AIC": MIXED_CORES,
+    "MIX_AIV": MIXED_CORES,
+    "KERNEL_MIX_AIC": MIXED_CORES,
+    "KERNEL_MIX_AIV": MIXED_CORES,
+    "AI_CPU": AI_CPU,
+    "KERNEL_AICPU": AI_CPU,
+    "DSA_SQE": "random-number engine",
+    "HCCL": "HCCL",
+    "COMMUNICATION": "HCCL",
+}
+_CONTROL = re.compile(r"[A-Z0-9]+(_[A-Z0-9]+)+|Notify[ _](Wait|Record)|Write Value|[SR]DMA.*|Reduce[ _]Inline|Memcpy")
+_COPY = re.compile(r".*(MEMCPY|DMA).*")
+_COLLECTIVE = re.compile(r"hcom_.*|.*(Aiv|Aicpu)Kernel", re.DOTALL)
+# Eager kernels, collectives, layout changes and MindSpore nodes carry their type in their name.
+_TYPE_IN_NAME = re.compile(
+    r"aclnn\w*_([A-Za-z]\w*?)|(hcom_[A-Za-z]+_)_.*|trans_([A-Za-z]+)_\d+|.*/(\w+)-op\d+(?:_\d+)?"
+)
+_RATIO = re.compile(r"(?:(ai[cv])_)?(vec|mac|cube|scalar|mte[123]|fixpipe)(?:_exe)?_ratio")
+
+
+def classify(tasks: pl.DataFrame, *, all_kernels: bool, cores_told_apart: bool) -> pl.DataFrame:
+    """Adds `kind` and `engine`, and fills `op_type`, from `name` and `task_type`."""
+
+    def engine(task_type: str) -> str | None:
+        found = _ENGINES.get(task_type.upper())
+        return ANY_CORE if found == MATRIX_CORE and not cores_told_apart else found
+
+    def by_name(name: str) -> str:
+        if _COLLECTIVE.fullmatch(name):
+            return "communication"
+        if all_kernels or not _CONTROL.fullmatch(name):
+            return "compute"
+        return "copy" if _COPY.fullmatch(name) else "group"
+
+    def type_in(name: str) -> str | None:
+        match = _TYPE_IN_NAME.fullmatch(name)
+        return match[match.lastindex or 0] if match else None
+
+    named, engines = per_value(tasks["name"], by_name), per_value(tasks["task_type"], engine)
+    kind = (
+        pl.when((engines == "HCCL") | (named == "communication"))
+        .then(pl.lit("communication", TEXT))
+        .when(engines.is_not_null())
+        .then(pl.lit("compute", TEXT))
+        .otherwise(named)
+    )
+    given = pl.col("op_type").cast(TEXT) if "op_type" in tasks.columns else pl.lit(None, TEXT)
+    op_type = pl.coalesce(given, per_value(tasks["name"], type_in))
+    return tasks.with_columns(kind=kind.cast(pl.String).cast(SPANS["kind"]), engine=engines, op_type=op_type)
+
+
+def tells_cores_apart(task_types: pl.Series, columns: list[str]) -> bool:
+    """Older chips report every kernel as AI_CORE."""
+    vector = task_types.is_in(["AI_VECTOR_CORE", "KERNEL_AIVEC"]).any()
+    return bool(vector) or any(name.startswith(("aic_", "aiv_")) for name in columns)
+
+
+def argument_name(title: str) -> str:
+    """Newer exports say `Block Num` for `Block Dim`."""
+    return values.argument_name(title).replace("data_types", "types").replace("block_num", "block_dim")
+
+
+def one_spelling(args: pl.DataFrame, engine: pl.Series) -> pl.DataFrame:
+    """Shapes, types and pipe ratios as every vendor's are spelt."""
+
+    def tensor_list(text: str) -> list[str]:
+        return text.strip().strip('"').split(";")
+
+    for name in args.columns:
+        if args[name].dtype.is_numeric() and name.endswith(("put_shapes", "put_types", "put_formats")):
+            args = args.with_columns(args[name].cast(pl.String))
+        if name.endswith("put_shapes"):
+            args = args.with_columns(
+                per_value(args[name], lambda t: tensors.shapes(re.findall(r"-?\d+", one) for one in tensor_list(t)))
+            )
+        elif name.endswith("put_types"):
+            args = args.with_columns(per_value(args[name], lambda t: tensors.types(tensor_list(t))))
+        elif name.endswith("put_formats"):
+            args = args.with_columns(per_value(args[name], lambda t: t.replace("FORMAT_", "")))
+    pipes: dict[str, dict[str | None, str]] = {}
+    for name in args.columns:
+        if (match := _RATIO.fullmatch(name)) and args[name].dtype.is_numeric():
+            pipes.setdefault(f"{match[2].replace('cube', 'mac')}_ratio", {})[match[1]] = name
+    for ours, theirs in pipes.items():
+        if len(theirs) == 1:
+            args = args.rename({next(iter(theirs.values())): ours})
+        elif {"aic", "aiv"} <= set(theirs):
+            # Both kinds of core have this pipe: the plain name is that of the core on which the kernel ran.
+            vector = (engine == VECTOR_CORE) | (args[theirs["aic"]].fill_null(0) == 0)
+            args = args.with_columns(pl.when(vector).then(theirs["aiv"]).otherwise(theirs["aic"]).alias(ours))
+    return args

@@ -1,0 +1,163 @@
+"""Adds the events that CUDA, ROCm and WebGPU report from the device: linked to their nodes, on the host's clock."""
+
+import re
+
+import polars as pl
+
+from opgap._model import units
+from opgap._model.builder import Builder
+from opgap._model.columns import flags, per_value
+from opgap._model.intervals import Flags, containing
+from opgap._model.trace import END, TEXT
+from opgap._model.vocabulary import counted
+from opgap._readers.onnxruntime.providers import CPU
+
+# If the promptest kernel follows its node within this time, the two clocks are taken to be one.
+_SAME_CLOCK_NS = 10_000_000
+_ROUNDING_NS = 2000
+_COPY = re.compile(r"Memcpy|Memset|hipMem")
+
+
+def add_device_events(events: pl.DataFrame, args: pl.DataFrame, host: pl.DataFrame, builder: Builder) -> None:
+    """`host` holds the host's spans, each with its `line` in the file and its id as `span`."""
+
+    def arg(name: str) -> pl.Expr:
+        return pl.lit(args[name].cast(pl.String)) if name in args.columns else pl.lit(None, pl.String)
+
+    name = pl.col("name").cast(pl.String)
+    webgpu = pl.when(pl.col("cat") == "Api").then(name.str.extract_groups(r"(?s)^(.*)&([^&]*)&([^&]*)$"))
+    events = events.with_row_index("row").with_columns(
+        node=pl.coalesce(
+            webgpu.struct[0], pl.coalesce(arg("parent_name"), arg("ort_event_name")).str.strip_suffix("_kernel_time")
+        ),
+        op_type=pl.coalesce(webgpu.struct[1], arg("ort_op_name"), pl.col("op_name").cast(pl.String)).replace("", None),
+        program=webgpu.struct[2],
+        call=arg("ort_correlation_id"),
+        track=pl.coalesce("stream " + arg("stream"), pl.lit("queue")),
+        copy=per_value(events["name"], lambda text: "copy" if _COPY.match(text) else "compute") == "copy",
+    )
+    nodes = host.filter(pl.col("device").is_not_null(), pl.col("device") != CPU, pl.col("kind") == "host").select(
+        "line",
+        "span",
+        "device",
+        "engine",
+        node=pl.col("name").cast(pl.String),
+        node_type=pl.col("op_type").cast(pl.String),
+        node_start="start_ns",
+    )
+    # Means dressed as events (Intel's provider), and a provider's own API calls, are not device work.
+    is_work = flags(
+        events, ((pl.col("cat") == "Kernel") & ~name.str.starts_with("OV::")) | pl.col("program").is_not_null()
+    )
+    if not is_work.all():
+        other = events.filter(~is_work)
+        ids = builder.spans(other.drop("op_type"), kind="group", track="provider events")
+        builder.arguments("device event", ids, args.filter(~is_work) if args.width else args)
+    if not is_work.any():
+        return
+    events = _linked(events.filter(is_work), nodes)
+    usual = events["device"].drop_nulls().mode().sort()
+    fallback = usual[0] if len(usual) else next((name for name in builder.devices if name != CPU), "GPU")
+    runs = host.filter(pl.col("kind") == "run").sort("start_ns")
+    for (device,), own in events.with_columns(pl.col("device").fill_null(fallback)).group_by(
+        "device", maintain_order=True
+    ):
+        _add_device(str(device), own, args[own["row"]] if args.width else args, runs, builder)
+
+
+def _linked(events: pl.DataFrame, nodes: pl.DataFrame) -> pl.DataFrame:
+    """Each event with its node's `span`, `device`, `engine` and `node_start`, where it has one."""
+    appended = pl.col("program").is_not_null() | pl.col("call").is_not_null()
+    found = ["span", "device", "engine", "node_start"]
+    # In-tree CUDA and ROCm: a kernel stands after its node, which it names from release 1.14 on.
+    named = events.filter(~appended, pl.col("node").is_not_null()).join_asof(
+        nodes.drop("node_type"), on="line", by="node", check_sortedness=False
+    )
+    unnamed = (
+        events.filter(~appended, pl.col("node").is_null())
+        .join_asof(nodes.drop("node"), on="line", check_sortedness=False)
+        .with_columns(pl.when(pl.col("op_type") == pl.col("node_type")).then(pl.col(found)))
+    )
+    # Appended events come in their nodes' order: the k-th burst under a name belongs to that node's k-th call.
+    calls = nodes.with_columns(turn=pl.int_range(pl.len()).over("node"), calls=pl.len().over("node").cast(pl.Int64))
+    late = events.filter(appended).with_columns(burst=pl.struct("node", "call").rle_id())
+    burst = pl.col("burst").rank("dense").over("node").cast(pl.Int64) - 1
+    count = pl.len().over("node").cast(pl.Int64)
+    late = (
+        late.join(calls.select("node", "calls").unique(), on="node", how="left", maintain_order="left")
+        .with_columns(burst=burst, count=count, position=pl.int_range(pl.len()).over("node"))
+        .with_columns(
+            turn=pl.when(pl.col("burst").max().over("node") + 1 == pl.col("calls"))
+            .then("burst")
+            .when(pl.col("count") % pl.col("calls") == 0)
+            .then(pl.col("position") * pl.col("calls") // pl.col("count"))
+        )
+        .join(calls.select("node", "turn", *found), on=["node", "turn"], how="left", maintain_order="left")
+    )
+    return pl.concat(part.select(*events.columns, *found) for part in (named, unnamed, late)).sort("row")
+
+
+def _add_device(device: str, events: pl.DataFrame, args: pl.DataFrame, runs: pl.DataFrame, builder: Builder) -> None:
+    # CUDA corrects the clock of copies but not of kernels, so each gets its own check.
+    shifts = {copy: _clock_shift(events.filter(pl.col("copy") == copy), runs) for copy in (False, True)}
+    trusted = None not in shifts.values()
+    shift = pl.when("copy").then(_least_shift(events, True, shifts)).otherwise(_least_shift(events, False, shifts))
+    spans = events.with_columns(
+        pl.col("start_ns") + shift,
+        name=pl.when(pl.col("program").is_not_null() & (pl.col("node") != ""))
+        .then(pl.col("node").cast(TEXT))
+        .otherwise("name"),
+        device=pl.lit(device),
+        kind=pl.when(not trusted).then(pl.lit("group")).when("copy").then(pl.lit("copy")).otherwise(pl.lit("compute")),
+    )
+    ids = builder.spans(spans, basis="measured" if trusted else "reconstructed")
+    builder.arguments("device event", ids, args.hstack(events.select("program", "node")))
+    applied = next((value for value in shifts.values() if value), None)
+    builder.device(device, work_recorded=trusted, host_times=True, batched_launches=True, clock_shift_ns=applied)
+    if not trusted:
+        builder.warn(
+            "device_clock",
+            f"{device}'s events fit their runs on no one clock. "
+            "They are drawn as details, and its runs are unobserved.",
+        )
+        return
+    linked = events["span"].is_not_null().to_numpy()
+    builder.links(events["span"].drop_nulls(), ids[linked])
+    loose = int((~linked).sum())
+    builder.inform("unlinked_work", f"{counted(loose, 'event')} of {device} could be tied to no node.", loose)
+    if applied:
+        builder.warn(
+            "device_clock_shifted",
+            f"{device}'s events have a clock of their own. They were moved by {units.duration(applied)}, the least at "
+            "which none precedes its node. They may have run later, so the causes of its gaps are estimates.",
+        )
+
+
+def _least_shift(events: pl.DataFrame, copy: bool, shifts: dict[bool, int | None]) -> int:
+    """The shift that was found or, for events that are only drawn, the one that puts them near their nodes."""
+    if (shift := shifts[copy]) is not None:
+        return shift
+    own = events.filter(pl.col("copy") == copy)
+    return int(
+        own.select((pl.col("node_start") - pl.col("start_ns")).max().fill_null(-pl.col("start_ns").min())).item()
+    )
+
+
+def _clock_shift(events: pl.DataFrame, runs: pl.DataFrame) -> int | None:
+    """What to add to these events' times; None if no shift puts each after its node and within its run."""
+    if not events.height:
+        return 0
+    start = runs["start_ns"].to_numpy()
+    end = start + runs["dur_ns"].to_numpy()
+    linked = events.drop_nulls("node_start")
+    if not linked.height:
+        begun = events["start_ns"].to_numpy()
+        near: Flags = (begun >= 0) & (begun <= end.max(initial=0) + _SAME_CLOCK_NS)
+        return 0 if near.all() and (containing(start, end, begun) >= 0).any() else None
+    least = int(linked.select((pl.col("node_start") - pl.col("start_ns")).max()).item())
+    run = containing(start, end + 1, linked["node_start"].to_numpy())
+    overrun = linked.select(END).to_series().to_numpy()[run >= 0] - end[run[run >= 0]]
+    worst = int(overrun.max()) if len(overrun) else -least
+    if least <= 0 and (-least <= _SAME_CLOCK_NS or worst <= _ROUNDING_NS):
+        return 0
+    return least if worst + least <= _ROUNDING_NS else None

@@ -1,0 +1,156 @@
+"""OpenVINO's per-node counters, and how they are laid on a timeline. The recorder shares this."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import polars as pl
+
+from opgap._model.builder import Builder
+from opgap._model.facts import GraphNode
+from opgap._model.intervals import Ints
+from opgap._model.trace import TEXT
+from opgap._model.vocabulary import MATRIX_CORE, VECTOR_CORE, Basis, counted
+
+_NPU_ENGINES = {"DPU": MATRIX_CORE, "Shave": VECTOR_CORE, "SW": VECTOR_CORE, "DMA": "DMA"}
+_SUBGRAPH = re.compile(r"subgraph\d+: ")  # HETERO's prefix, which the runtime model's names lack
+
+
+@dataclass(frozen=True)
+class Node:
+    name: str
+    node_type: str = ""
+    exec_type: str = ""
+    status: str = "EXECUTED"
+    real_ns: int = 0
+    cpu_ns: int | None = None
+    facts: dict[str, str] = field(default_factory=dict)  # shapes, types, original names
+
+    @property
+    def own_name(self) -> str:
+        match = _SUBGRAPH.match(self.name)
+        return self.name[match.end() :] if match else self.name
+
+    @property
+    def time_ns(self) -> int:
+        """The GPU plugin puts the time of nodes that it runs on the host under `cpu_time`."""
+        return (self.cpu_ns or 0) if self.exec_type == "CPU" and not self.real_ns else self.real_ns
+
+
+@dataclass
+class Counters:
+    """What one file says. Each block is one request's list, or one snapshot of the same request."""
+
+    blocks: list[list[Node]]
+    in_order: bool = True
+    coarse: bool = False  # cut down to whole milliseconds
+    drops_seconds: bool = False  # written by a sort that loses whole seconds
+    latencies_ns: list[int] = field(default_factory=list)  # one for each snapshot
+    remarks: dict[str, str] = field(default_factory=dict)  # warnings, by code
+
+
+@dataclass(frozen=True)
+class RuntimeGraph:
+    """The runtime model: its nodes in execution order, with times if it was saved after running."""
+
+    nodes: list[Node]
+    graph: tuple[GraphNode, ...]
+
+    def describe(self, nodes: Sequence[Node]) -> list[Node]:
+        known = {node.name: node for node in self.nodes}
+        return [
+            replace(node, facts=known[node.own_name].facts | node.facts) if node.own_name in known else node
+            for node in nodes
+        ]
+
+    def order(self, nodes: Sequence[Node]) -> list[int]:
+        """Positions in `nodes`, in execution order. A node that the graph lacks stays behind its neighbour."""
+        rank = {node.name: position for position, node in enumerate(self.nodes)}
+        keys, last = [], -1
+        for node in nodes:
+            keys.append(last := rank.get(node.own_name, last))
+        return sorted(range(len(nodes)), key=keys.__getitem__)
+
+
+def engine_of(exec_type: str) -> str | None:
+    return _NPU_ENGINES.get(exec_type) or ("CPU" if exec_type == "CPU" else None)
+
+
+def device_of(nodes: Sequence[Node]) -> str:
+    """The plugin, from the names of its kernels."""
+    kernels = " ".join(node.exec_type for node in nodes)
+    for device, sign in (
+        ("NPU", r"\b(DPU|Shave)\b"),
+        ("GPU", r"_gpu|bfyx|ocl[:_]|__f(16|32)"),
+        ("CPU", r"jit_|brg|ref_|gemm_|acl_"),
+    ):
+        if re.search(sign, kernels):
+            return device
+    return "Device"
+
+
+def per_inference(means: Ints) -> Ints:
+    """Each inference's own times, from the running means after it (a row for each, from the first).
+
+    A mean is cut down to whole microseconds, so the error in the n-th row is below n microseconds.
+    """
+    counts = np.arange(1, len(means) + 1)[:, None]
+    return np.diff(means * counts, axis=0, prepend=0)
+
+
+def lay_out(
+    builder: Builder,
+    device: str,
+    nodes: Sequence[Node],
+    times: Ints,
+    starts: Ints,
+    *,
+    runs: Ints | None = None,
+    track: str = "nodes",
+    basis: Basis = "reconstructed",
+    error_ns: Ints | None = None,
+) -> None:
+    """Lay each row of `times` end to end from its start. A node that took no time has no span."""
+    row, column = np.nonzero(times > 0)
+
+    def each(values: list[str | None]) -> pl.Series:
+        return pl.Series(values, dtype=pl.String).cast(TEXT).gather(column)
+
+    spans = pl.DataFrame(
+        {
+            "name": each([node.own_name or "(unnamed)" for node in nodes]),
+            "op_type": each([node.node_type or None for node in nodes]),
+            "engine": each([engine_of(node.exec_type) for node in nodes]),
+            "kind": each(["copy" if node.exec_type == "DMA" else "compute" for node in nodes]).cast(pl.String),
+            "start_ns": (starts[:, None] + np.cumsum(times, axis=1) - times)[row, column],
+            "dur_ns": times[row, column],
+        }
+    )
+    ids = builder.spans(
+        spans if runs is None else spans.with_columns(run=runs[row]), device=device, track=track, basis=basis
+    )
+    facts = {
+        name: each([node.facts.get(name) for node in nodes])
+        for name in dict.fromkeys(k for n in nodes for k in n.facts)
+    }
+    args = pl.DataFrame(
+        {
+            "exec_type": each([node.exec_type or None for node in nodes]),
+            "subgraph": each([node.name.removesuffix(node.own_name).rstrip(": ") or None for node in nodes]),
+            "cpu_time_ns": pl.Series(
+                [None if n.cpu_ns == n.real_ns else n.cpu_ns for n in nodes], dtype=pl.Int64
+            ).gather(column),
+            **facts,
+        }
+    )
+    builder.arguments("node", ids, args if error_ns is None else args.with_columns(error_bound_ns=error_ns[row]))
+
+
+def note_silent_nodes(builder: Builder, times: Ints) -> None:
+    silent = int((times <= 0).all(axis=0).sum())
+    builder.inform(
+        "nodes_without_time",
+        f"{counted(silent, 'node')} took no time (fused, not run, or under 1 us): not drawn.",
+        silent,
+    )

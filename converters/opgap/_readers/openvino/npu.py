@@ -1,0 +1,86 @@
+"""The NPU's own trace of one inference, as JSON or as text."""
+
+import re
+
+import polars as pl
+
+from opgap._model.builder import Builder
+from opgap._model.columns import per_value
+from opgap._model.trace import END
+from opgap._readers import numbers
+from opgap._readers.capture.files import File
+from opgap._readers.chrome import read_timeline
+from opgap._readers.openvino.nodes import engine_of
+
+_DEVICE = "NPU"
+_LINE = re.compile(
+    r"^(?:Task\((\w+)\)|Layer): (.*?)\s*\tTime\(us\): *([\d.]+).*?Start(?:\(us\))?: *([\d.]+)", re.MULTILINE
+)
+
+
+def read_npu_trace(file: File, builder: Builder) -> None:
+    timeline = read_timeline([file], builder)
+    tasks = timeline.phase("X")
+    places = tasks.select("pid", "tid").unique()
+    titles = [(timeline.processes.get(pid, pid), timeline.threads.get((pid, tid), tid)) for pid, tid in places.rows()]
+    tracks = pl.Series("track", [b if b.startswith(a) else f"{a} {b}" for a, b in titles], pl.String)
+    tasks = tasks.join(places.with_columns(tracks), on=["pid", "tid"], maintain_order="left")
+    workpoint = timeline.metadata.get("workpoint")
+    simulated = isinstance(workpoint, dict) and workpoint.get("status") == "SIM"
+    ids = _add_tasks(tasks, file, builder, simulated=simulated)
+    timeline.copy_arguments(builder, "task", tasks, ids.to_numpy())
+
+
+def read_npu_text(file: File, builder: Builder) -> None:
+    text = file.text()
+    rows = [match.groups() for match in _LINE.finditer(text) if match[1]]
+    tasks = pl.DataFrame(rows, dict.fromkeys(("cat", "name", "dur_ns", "start_ns"), pl.String), orient="row")
+    tasks = tasks.with_columns(numbers.nanoseconds(tasks[name], "us") for name in ("start_ns", "dur_ns"))
+    if len(rows) < text.count("Task(") or tasks.null_count().sum_horizontal().item():
+        raise file.error("a task's line has no usable time or start. Save the trace again, best as JSON.")
+    _add_tasks(tasks.with_columns(track="cat"), file, builder, simulated=False)
+    builder.inform(
+        "layer_lines", "The lines that sum up layers are left out: their tasks are drawn.", text.count("\nLayer")
+    )
+
+
+def _add_tasks(tasks: pl.DataFrame, file: File, builder: Builder, *, simulated: bool) -> pl.Series:
+    task, unit = pl.col("name").cast(pl.String), pl.col("cat").cast(pl.String).fill_null("")
+    # Layers sum up their tasks, and variants are the parts of one.
+    detail = (unit == "Layer") | pl.col("track").str.contains("Variants") | task.str.contains(r"/variant_\d+$")
+    spans = tasks.with_columns(
+        kind=pl.when(detail)
+        .then(pl.lit("group"))
+        .when(unit == "DMA")
+        .then(pl.lit("copy"))
+        .otherwise(pl.lit("compute")),
+        name=task.str.replace(r"(?s)\?.*", ""),
+        task=task,
+        op_type=pl.when(unit == "DMA").then(pl.lit("DMA")).otherwise(task.str.extract(r"\?t_([^/]+)")),
+        engine=per_value(tasks["cat"], engine_of),
+    )
+    work = spans.filter(pl.col("kind") != "group")
+    if not work.height:
+        raise file.error("it holds no task. Run an inference with PERF_COUNT on, and read its counters.")
+    basis = "estimated" if simulated else "measured"
+    builder.device(_DEVICE)
+    ids = builder.spans(spans, device=_DEVICE, basis=basis)
+    builder.arguments("name", ids, spans.select("task"))
+    start, end = work.select(pl.col("start_ns").min(), END.max().alias("end")).row(0)
+    builder.span(
+        kind="run", device=_DEVICE, name="inference", track="inference", start_ns=start, dur_ns=end - start, basis=basis
+    )
+    has_copies = bool((work["kind"] == "copy").any())
+    builder.evidence(_DEVICE, "graph" if has_copies else "no_device_events", [start], [end], "inferred")
+    builder.warn(
+        "no_dma_tasks",
+        "The trace has no DMA tasks, so the time between its tasks may be data movement.",
+        int(not has_copies),
+    )
+    builder.warn(
+        "simulated",
+        "This trace is the compiler's simulation, not a measurement: every time in it is an estimate. "
+        "For real times, run with NPU_PRINT_PROFILING=JSON.",
+        int(simulated),
+    )
+    return pl.Series(ids)

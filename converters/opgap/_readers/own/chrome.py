@@ -1,0 +1,89 @@
+"""Reads opgap's Chrome JSON again. Its `otherData` says what each thread stands for."""
+
+from dataclasses import replace
+
+import msgspec
+import polars as pl
+
+from opgap._model import document
+from opgap._model.builder import Builder
+from opgap._model.trace import COUNTERS, EVIDENCE, LINKS, MARKERS, SPANS, TEXT, Trace, conform, with_diagnostics
+from opgap._model.vocabulary import BASES, CAUSES, KINDS
+from opgap._readers.capture.files import File
+from opgap._readers.chrome import Timeline, read_timeline
+from opgap._readers.own.unified import check_version, invalid, table, trace_of
+
+_OWN_ARGUMENTS = ("device", "op_type", "engine", "run", "basis", "cause")
+
+
+def read_chrome(file: File) -> Trace:
+    scratch = Builder(file.path.name, "opgap")
+    timeline = read_timeline([file], scratch)
+    if timeline.cut_off:
+        raise file.error("it is cut off, so its budget would be wrong. Convert the profile again.")
+    try:
+        stated = timeline.metadata["otherData"]["opgap"]
+        check_version(stated["header"]["version"], file)
+        about = msgspec.convert(stated, document.ChromeHeader, str_keys=True)
+    except (msgspec.ValidationError, KeyError, TypeError) as error:
+        raise invalid(file, error) from None
+    tracks = table(list(about.tracks.values()), dict.fromkeys(("source", "device", "track"), TEXT))
+    tracks = tracks.with_columns(tid=pl.Series([str(tid) for tid in about.tracks], dtype=TEXT))
+    slices = timeline.phase("X").filter(pl.col("cat").is_in(KINDS)).join(tracks, on="tid", maintain_order="left")
+
+    def word(name: str, known: tuple[str, ...]) -> pl.Series:
+        found = timeline.argument(slices, name).cast(pl.String)
+        return found.set(~found.is_in(known).fill_null(False), None)
+
+    ids = scratch.spans(
+        slices.with_columns(
+            word("basis", BASES).fill_null("measured"),
+            word("cause", CAUSES),
+            timeline.argument(slices, "op_type"),
+            timeline.argument(slices, "engine"),
+            timeline.argument(slices, "run", dtype=pl.Int32()),
+            kind=pl.col("cat").cast(pl.String),
+        )
+    )
+    timeline.copy_arguments(scratch, "arguments", slices, ids, skip=_OWN_ARGUMENTS, rename=str)
+    read = scratch.finish(keep_zero=True)
+    if not read.spans.height:
+        raise file.error("it has no spans. Convert the profile again.")
+    marks = timeline.phase("X").filter(pl.col("cat") == "marker")
+    trace = trace_of(
+        about.header,
+        spans=conform(read.spans, SPANS),
+        args=read.args,
+        links=_links(timeline, slices.with_columns(span=pl.Series(ids))),
+        counters=_counters(timeline, about),
+        markers=conform(
+            marks.with_columns(timeline.argument(marks, "source"), timeline.argument(marks, "detail")), MARKERS
+        ),
+        evidence=table(about.evidence, EVIDENCE),
+    )
+    return with_diagnostics(replace(trace, _analysed=True), *read.diagnostics)
+
+
+def _links(timeline: Timeline, slices: pl.DataFrame) -> pl.DataFrame:
+    """Most arrows are a `bind_id` on both slices. Those whose ends start together are flow events."""
+    bound = slices.drop_nulls("flow")
+    is_launch = pl.col("cat") == "host"
+    plain = (
+        bound.filter(is_launch)
+        .select("flow", launch="span")
+        .join(bound.filter(~is_launch).select("flow", work="span"), on="flow")
+    )
+    places = slices.select("tid", "start_ns", "span")
+    tied = (
+        timeline.flows("launch")
+        .join(places.rename({"span": "launch"}), on=["tid", "start_ns"])
+        .join(places.rename({"span": "work"}), left_on=["tid_to", "start_ns_to"], right_on=["tid", "start_ns"])
+    )
+    return pl.concat([conform(plain, LINKS), conform(tied, LINKS)]).sort("work")
+
+
+def _counters(timeline: Timeline, about: document.ChromeHeader) -> pl.DataFrame:
+    series = table(list(about.counters.values()), COUNTERS).drop("start_ns", "value")
+    series = series.with_columns(title=pl.Series(list(about.counters), dtype=TEXT))
+    samples = timeline.counters().select("start_ns", "value", title="name")
+    return conform(samples.join(series, on="title", maintain_order="left"), COUNTERS)

@@ -1,0 +1,89 @@
+"""What both recorders share: a clock tied to the wall clock, named regions, and the way to a trace."""
+
+import os
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from types import TracebackType
+from typing import Self
+
+import polars as pl
+
+from opgap import _pipeline
+from opgap._analysis.summary import summarize
+from opgap._model.builder import Builder
+from opgap._model.errors import OpgapError
+from opgap._model.options import Options, Reading
+from opgap._model.trace import Trace
+from opgap._model.vocabulary import REGION
+from opgap._writers import extension_of
+from opgap._writers.output import check_output
+
+now = time.perf_counter_ns
+HostSpan = tuple[str, str, int, int]  # name, track, start, end
+
+
+def own_track() -> str:
+    return f"thread {threading.get_native_id()}"
+
+
+def host_frame(spans: list[HostSpan]) -> pl.DataFrame:
+    frame = pl.DataFrame(
+        spans, {"name": pl.String, "track": pl.String, "start_ns": pl.Int64, "end": pl.Int64}, orient="row"
+    )
+    return frame.with_columns(dur_ns=pl.col("end") - pl.col("start_ns"))
+
+
+class Recorder:
+    def __init__(self, output: str | os.PathLike[str] | None, label: str, note: str | None) -> None:
+        self._output = None if output is None else Path(output)
+        if self._output:
+            extension_of(self._output)
+            check_output(self._output)
+        self._label, self._options = label, Options.parse(note=note)
+        self._regions: list[HostSpan] = []
+        self._trace: Trace | None = None
+        # Spans are timed on the steady clock. The closest of a few pairs of readings ties it to the wall clock.
+        readings = [(now(), time.time_ns(), now()) for _ in range(5)]
+        before, wall, after = min(readings, key=lambda reading: reading[2] - reading[0])
+        self._to_unix = wall - (before + after) // 2
+        self._clock_error = max(after - before, round(time.get_clock_info("time").resolution * 1e9))
+
+    @contextmanager
+    def span(self, name: str) -> Iterator[None]:
+        """Name a step of your own: `with rec.span("preprocess"): ...`."""
+        start = now()
+        try:
+            yield
+        finally:
+            self._regions.append((str(name), own_track(), start, now()))
+
+    @property
+    def trace(self) -> Trace:
+        """All that was recorded. Asking for it ends the recording."""
+        if self._trace is None:
+            self._trace = _pipeline.analyse(self._finish(), self._options, self._label)
+        return self._trace
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
+        """Also when the loop raised, the trace is kept, and written if there is an output."""
+        try:
+            trace = self.trace
+            if self._output:
+                _pipeline.save(trace, self._output, summarize(trace, Reading()))
+        except OpgapError as failure:
+            if error is None:
+                raise
+            error.add_note(f"opgap kept no recording: {failure}")
+
+    def _finish(self) -> Trace:
+        raise NotImplementedError
+
+    def _add_regions(self, builder: Builder, shift_ns: int = 0) -> None:
+        regions = host_frame(self._regions).with_columns(pl.col("start_ns") + shift_ns)
+        builder.spans(regions, kind="host", engine=REGION)

@@ -1,0 +1,135 @@
+"""`opgap record`: one pass with profiling, and one without."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from msgspec import structs
+
+from opgap import _pipeline
+from opgap._model import progress, tensors
+from opgap._model.errors import InputError, OpgapError, UsageError, quoted
+from opgap._model.names import plain_name
+from opgap._model.options import Options
+from opgap._model.trace import Trace
+from opgap._model.vocabulary import WORK
+from opgap._record import suite
+from opgap._record.base import now
+from opgap._record.feeds import Bounds, Feed, make_feeds, parse_shapes
+from opgap._record.runtimes import RUNTIMES, Run, Setup
+
+_BUILTIN = "builtin:"
+
+
+@dataclass(frozen=True)
+class Job:
+    model: str
+    runtime: str
+    iterations: int
+    shapes: dict[str, list[tuple[Bounds, ...]]]
+    inputs: Path | None
+    setup: Setup
+
+    @classmethod
+    def parse(
+        cls,
+        model: str,
+        runtime: str,
+        device: str | None,
+        iterations: int,
+        shapes: Sequence[str],
+        reshape: Sequence[str],
+        config: Mapping[str, Any],
+        inputs: Path | str | None,
+        threads: int | None,
+    ) -> "Job":
+        if runtime not in RUNTIMES:
+            raise UsageError(f"--runtime is {quoted(runtime)}. Use {' or '.join(RUNTIMES)}.")
+        if iterations < 1 or (threads is not None and threads < 1):
+            raise UsageError("-n and --threads must be 1 or more.")
+        fed, fixed = (parse_shapes("--shape", shapes, ranges=False), parse_shapes("--reshape", reshape, ranges=True))
+        if not model.startswith(_BUILTIN) and not Path(model).is_file():
+            raise InputError(
+                f"{model}: no such file. Give a model's path, or builtin:NAME with one of: {', '.join(suite.NAMES)}."
+            )
+        source = suite.build(model.removeprefix(_BUILTIN)) if model.startswith(_BUILTIN) else Path(model)
+        return cls(
+            model,
+            runtime,
+            iterations,
+            fed,
+            Path(inputs) if inputs else None,
+            Setup(source, device, fixed, dict(config), threads),
+        )
+
+    @property
+    def name(self) -> str:
+        return (
+            self.model.removeprefix(_BUILTIN) if self.model.startswith(_BUILTIN) else plain_name(Path(self.model).name)
+        )
+
+
+def record_model(job: Job, options: Options) -> Trace:
+    try:
+        runtime = RUNTIMES[job.runtime](job.setup)
+        feeds = make_feeds(runtime.ports, job.shapes, job.inputs)
+        # Each shape is fed several times in a row, so that its first inference can be told from a repeat.
+        count = max(job.iterations, len(feeds))
+        turns = [feeds[index * len(feeds) // count] for index in range(count)]
+        run, read = runtime.profiled(f"{job.name}-{job.runtime}")
+        _time_all("Profiling", run, turns)
+        builder = read()
+        del run, read
+        plain = runtime.unprofiled()
+        for feed in feeds:
+            plain(feed)
+        unprofiled = _time_all("Timing without the profiler", plain, turns)
+    except OpgapError:
+        raise
+    except Exception as error:  # the runtimes' own errors share no other base
+        reason = " ".join(
+            line for line in str(error).splitlines() if line.strip() and not line.startswith("Exception from")
+        )
+        raise InputError(
+            f"{job.model}: {job.runtime} failed ({reason[-400:]}). Check the model, --device, --shape and --config."
+        ) from None
+    shapes = " ".join(dict.fromkeys(tensors.shapes(array.shape for array in feed.values()) for feed in feeds))
+    builder.describe(unprofiled_ns=tuple(unprofiled))
+    builder.settings(
+        model=job.name,
+        input_shapes=shapes,
+        config=" ".join(f"{key}={value}" for key, value in job.setup.config.items()),
+    )
+    trace = _pipeline.analyse(_with_profiler_cost(builder.finish()), options, job.model)
+    return replace(trace, _inputs=tuple(path for path in (Path(job.model), job.inputs) if path))
+
+
+def _time_all(title: str, run: Run, turns: list[Feed]) -> list[int]:
+    latencies = []
+    with progress.task(title, len(turns)) as advance:
+        for feed in turns:
+            start = now()
+            run(feed)
+            latencies.append(now() - start)
+            advance(1)
+    return latencies
+
+
+def _with_profiler_cost(trace: Trace) -> Trace:
+    """What profiling added to a run, shared among its nodes, bounds what it added to each gap."""
+    runs = trace.spans.filter(kind="run")["dur_ns"].to_numpy()
+    nodes = trace.spans.filter(pl.col("kind").is_in(WORK)).height
+    if len(runs) < 3 or not nodes:
+        return trace
+    profiled, unprofiled = runs[1:], np.array(trace.sources[0].unprofiled_ns)
+    # Unless nearly every profiled run is slower than nearly every other, the difference is the machine's noise.
+    if np.percentile(profiled, 10) <= np.percentile(unprofiled, 90):
+        return trace
+    each = round((np.median(profiled) - np.median(unprofiled)) * len(runs) / nodes)
+    return replace(
+        trace,
+        devices=tuple(structs.replace(d, profiler_gap_ns=each) if d.profiler_in_gaps else d for d in trace.devices),
+    )

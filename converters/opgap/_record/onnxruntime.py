@@ -1,0 +1,130 @@
+"""Records an ONNX Runtime session: its own profile, with the exact origin, the optimized graph and named regions."""
+
+import os
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from opgap._model.builder import Builder
+from opgap._model.errors import OpgapError, UsageError
+from opgap._model.resources import optional
+from opgap._model.trace import Trace
+from opgap._readers.capture.files import File
+from opgap._readers.onnx_graph import read_model_graph, with_originals
+from opgap._readers.onnxruntime.profile import read_profile
+from opgap._record.base import Recorder, now
+
+# With any other provider, nodes may be compiled, and the optimized model cannot be saved.
+_SAVES_ITS_GRAPH = {"CPUExecutionProvider", "CUDAExecutionProvider", "ROCMExecutionProvider", "AzureExecutionProvider"}
+
+
+class OnnxRuntimeRecorder(Recorder):
+    """Stands in for an InferenceSession, and records what runs through it.
+
+        with opgap.OnnxRuntimeRecorder("model.onnx", "run.pftrace") as session:
+            session.run(None, feeds)
+
+    `model` is a path or bytes, with InferenceSession's own keywords after it; or a session made with `enable_profiling`.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        output: str | os.PathLike[str] | None = None,
+        *,
+        note: str | None = None,
+        **session_keywords: Any,
+    ) -> None:
+        is_path = isinstance(model, str | os.PathLike)
+        super().__init__(output, Path(model).name if is_path else "onnxruntime", note)
+        self._runtime = optional("onnxruntime", "onnxruntime")
+        self._folder = tempfile.TemporaryDirectory(prefix="opgap-", ignore_cleanup_errors=True)
+        self._original = Path(model) if is_path else model if isinstance(model, bytes) else None
+        before = now()
+        self._session = model if self._original is None else self._open(model, **session_keywords)
+        options = self._session.get_session_options()
+        if self._original is None and not options.enable_profiling:
+            raise UsageError(
+                "this session was made without enable_profiling. Pass the model's path instead, or turn that on."
+            )
+        self._zero = self._find_zero(before if self._original is not None else None)
+        self._optimized = self._optimized if self._original is not None else options.optimized_model_filepath
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self._session, name)
+
+    def _open(self, model: Any, sess_options: Any = None, providers: Sequence[Any] | None = None, **more: Any) -> Any:
+        options = sess_options or self._runtime.SessionOptions()
+        names = {one if isinstance(one, str) else one[0] for one in providers or ["CPUExecutionProvider"]}
+        was = (
+            options.enable_profiling,
+            options.profile_file_prefix,
+            options.optimized_model_filepath,
+            options.log_severity_level,
+        )
+        options.enable_profiling, options.profile_file_prefix = True, str(Path(self._folder.name, "profile"))
+        if not options.optimized_model_filepath and names <= _SAVES_ITS_GRAPH:
+            options.optimized_model_filepath = str(Path(self._folder.name, "optimized.onnx"))
+            if sess_options is None:
+                # Weights in a file of their own keep the graph small, and under protobuf's 2 GB.
+                options.add_session_config_entry(
+                    "session.optimized_model_external_initializers_file_name", "weights.bin"
+                )
+                options.log_severity_level = 3  # else it warns that the saved model suits only this machine
+        self._optimized: str = options.optimized_model_filepath
+        try:
+            return self._runtime.InferenceSession(model, options, providers, **more)
+        finally:
+            if sess_options is not None:
+                (
+                    options.enable_profiling,
+                    options.profile_file_prefix,
+                    options.optimized_model_filepath,
+                    options.log_severity_level,
+                ) = was
+
+    def _find_zero(self, created_after: int | None) -> tuple[int, int]:
+        """The profile's zero on our steady clock, and how far that may be off.
+
+        ONNX Runtime gives it on C++'s high_resolution_clock: Unix time on Linux, a steady clock elsewhere.
+        """
+        stated, moment = int(self._session.get_profiling_start_time_ns()), now()
+        monotonic_to_ours = moment - time.monotonic_ns()
+        for zero in (stated - self._to_unix, stated, stated + monotonic_to_ours):
+            earliest = moment - 86_400 * 10**9 if created_after is None else created_after - 20_000_000
+            if max(earliest, 0) <= zero <= moment:
+                return zero, self._clock_error
+        return (moment, 60 * 10**9) if created_after is None else (created_after, moment - created_after)
+
+    def _finish(self) -> Trace:
+        return self._read().finish()
+
+    def _read(self) -> Builder:
+        with self._folder:
+            if not (profile := self._session.end_profiling()):
+                raise OpgapError("this session's profiling was ended already. Leave end_profiling() to the recorder.")
+            builder = Builder(self._label, "onnxruntime")
+            read_profile(File(Path(profile)), builder)
+            self._add_graph(builder)
+        zero, error = self._zero
+        self._add_regions(builder, -zero)
+        builder.describe(clock="unix", origin_ns=zero + self._to_unix, clock_error_ns=error)
+        threads = self._session.get_session_options().intra_op_num_threads
+        builder.settings(
+            onnxruntime=self._runtime.__version__, provider=self._session.get_providers()[0], threads=threads or None
+        )
+        return builder
+
+    def _add_graph(self, builder: Builder) -> None:
+        if self._optimized:
+            try:
+                graph = read_model_graph(Path(self._optimized))
+                builder.describe(
+                    graph=graph if self._original is None else with_originals(graph, read_model_graph(self._original))
+                )
+            except OpgapError as error:
+                builder.inform("no_graph", f"The optimized graph is not kept: {error}")

@@ -1,0 +1,66 @@
+"""Each inference's node times, from counters that are running means."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from opgap._model.builder import Builder
+from opgap._model.intervals import Ints
+from opgap._model.vocabulary import counted
+from opgap._readers.openvino.nodes import per_inference
+
+EXACT_RUNS = 50  # a mean is whole microseconds, so the n-th difference is good to n of them
+_MICROSECOND = 1000
+
+
+@dataclass(frozen=True)
+class NodeTimes:
+    times: Ints  # a row for each inference
+    exact: int  # how many of the first rows are that inference's own; later ones are estimates
+    error_ns: Ints  # for each of those, the bound on a node's error
+
+
+def node_times(
+    counters: Ints, available: Ints, *, means: bool, fresh: bool, streams: int, builder: Builder
+) -> NodeTimes:
+    """`counters` has a row for each inference, in order of completion. `available` is how long each one executed."""
+    count = len(counters)
+    if not means:
+        return NodeTimes(counters, count, np.zeros(count, np.int64))
+    bound = _MICROSECOND * np.arange(1, count + 1)
+    own = per_inference(counters)
+    reason = None
+    if not fresh:
+        reason = "the model had run before, so the number of inferences in its means is unknown. Compile it anew"
+    elif streams > 1:
+        reason = f"{streams} streams keep separate means, and do not say which ran. Record with NUM_STREAMS=1"
+    elif (own < -bound[:, None]).any(axis=1).mean() > 0.05:
+        reason = "its means moved as if something else ran the model too. Run it only through the recorder"
+    if reason:
+        builder.warn("node_times_are_means", f"Node times are means and only estimates for each run: {reason}.")
+        return NodeTimes(_within(counters, available), 0, bound[:0])
+    times = np.maximum(own, 0)
+    # Further on, the error would outgrow the nodes. Over a window of w inferences it is w times smaller.
+    first = EXACT_RUNS
+    while first < count:
+        last = min(first + max(first // 10, 10), count)
+        last = count if count - last < 10 else last
+        mean = np.maximum(counters[last - 1] * last - counters[first - 1] * first, 0) / (last - first)
+        # A slower inference gets longer nodes: put down to the host, a hiccup in a kernel would be a wrong label.
+        times[first:last] = np.rint(mean * (available[first:last] / max(available[first:last].mean(), 1))[:, None])
+        first = last
+    builder.warn(
+        "node_times_averaged",
+        f"After inference {EXACT_RUNS}, OpenVINO's means are too coarse to give each its own node times. "
+        "Those of the other "
+        f"{counted(count - EXACT_RUNS, 'inference')} are means over windows, scaled to each latency: estimates.",
+        max(count - EXACT_RUNS, 0),
+    )
+    exact = min(count, EXACT_RUNS)
+    return NodeTimes(_within(times, available), exact, bound[:exact])
+
+
+def _within(times: Ints, available: Ints) -> Ints:
+    """Nodes cannot outlast their inference. Where errors or a slow warm-up in the means say so, they shrink to fit."""
+    scale = np.minimum(available / np.maximum(times.sum(axis=1), 1), 1)
+    return (times * scale[:, None]).astype(np.int64)

@@ -1,0 +1,1 @@
+"""Summaries and diffs for people: in the terminal, as CSV and Markdown, and as HTML."""

@@ -1,0 +1,50 @@
+"""Rows that are not spans: markers, and a strip for each device where there are too many to show in full."""
+
+import numpy as np
+import polars as pl
+
+from opgap._model.columns import SpanArrays
+from opgap._model.intervals import NOTHING, Intervals
+from opgap._model.trace import TEXT, Trace
+from opgap._model.vocabulary import BUDGET, KIND_TITLES
+from opgap._writers.layout import MOST_DEVICES, Row, ordered
+
+_STRIP_CELLS = 300
+
+
+def marker_rows(trace: Trace) -> list[Row]:
+    if not trace.markers.height:
+        return []
+    table = trace.markers.with_columns(pl.col("name", "detail").cast(TEXT), kind=pl.lit("marker", TEXT))
+    about = "Findings, and remarks from the profile. Select one for its evidence and advice."
+    return [Row("Markers", about, None, table, ordered(table, np.arange(table.height)))]
+
+
+def overview_rows(trace: Trace) -> list[Row]:
+    """Each is titled as its device's group, whose own row it becomes."""
+    if len(trace.devices) <= MOST_DEVICES:
+        return []
+    arrays, rows = SpanArrays(trace), []
+    for device in trace.devices:
+        taken, times = NOTHING, []
+        for kind in BUDGET:
+            ids = arrays.ids(device.source, device.name, kind)
+            times.append(Intervals.union(arrays.start[ids], arrays.end(ids)) - taken)
+            taken |= times[-1]
+        if not len(taken):
+            continue
+        first, length = int(taken.start[0]), int(taken.end[-1] - taken.start[0])
+        edges = np.unique([first + length * cell // _STRIP_CELLS for cell in range(_STRIP_CELLS + 1)])
+        main = np.argmax([time.covered(edges[:-1], edges[1:]) for time in times], axis=0)
+        changes = np.flatnonzero(np.diff(main, prepend=-1))
+        kinds = [BUDGET[index] for index in main[changes]]
+        table = pl.DataFrame(
+            {"start_ns": edges[changes], "dur_ns": np.diff(np.append(edges[changes], edges[-1]))}
+        ).with_columns(
+            name=pl.Series([KIND_TITLES[kind] for kind in kinds], dtype=TEXT),
+            mostly=pl.Series(kinds, dtype=TEXT),
+            kind=pl.lit("overview", TEXT),
+        )
+        about = f"What took most of each 1/{_STRIP_CELLS} of this device's window. Expand it for the exact spans."
+        rows.append(Row(device.name, about, None, table, np.arange(table.height)))
+    return rows

@@ -1,0 +1,56 @@
+"""Writes a file whole or not at all."""
+
+import os
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, cast
+
+import polars as pl
+from isal import igzip
+
+from opgap._model.errors import OutputError
+
+UNFINISHED = ".opgap-part"
+
+
+def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:
+    """Fail now, not after a long read."""
+    try:
+        if path.is_dir():
+            raise OutputError(f"{path}: is a folder. Name a file in it.")
+        if not path.absolute().parent.is_dir():
+            raise OutputError(f"{path}: its folder does not exist. Create it, or name another.")
+        if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
+            raise OutputError(f"{path}: is read-only, or not a plain file. Name another output.")
+        if path.exists() and any(source.is_file() and path.samefile(source) for source in inputs):
+            raise OutputError(f"{path}: is an input, and is never replaced. Name another output with -o.")
+    except OSError as error:
+        raise _failed(path, error) from None
+
+
+@contextmanager
+def replacing(path: Path, inputs: Iterable[Path] = ()) -> Iterator[IO[bytes]]:
+    """A stream whose content takes `path`'s place if the block ends well. A name in `.gz` is gzipped."""
+    check_output(path, inputs)
+    target = path.resolve()  # write through a link, not over it
+    temporary = target.with_name(f".{secrets.token_hex(6)}{UNFINISHED}")
+    try:
+        with temporary.open("xb") as file:
+            if path.name.lower().endswith(".gz"):
+                with igzip.IGzipFile("", "wb", fileobj=file, mtime=0) as packed:
+                    yield cast(IO[bytes], packed)
+            else:
+                yield file
+        temporary.replace(target)
+    except (OSError, pl.exceptions.ComputeError) as error:
+        raise _failed(path, error) from None
+    finally:
+        with suppress(OSError):
+            temporary.unlink(missing_ok=True)
+
+
+def _failed(path: Path, error: Exception) -> OutputError:
+    reason = getattr(error, "strerror", None) or str(error).partition("\n")[0]
+    return OutputError(f"{path}: cannot be written ({reason}). Check the folder's permissions and free space.")

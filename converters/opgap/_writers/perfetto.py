@@ -1,0 +1,251 @@
+"""Perfetto's TrackEvent protobuf.
+
+Order matters in ways that Perfetto does not report. Each lane nests properly, each begin is followed at once by its
+own end, and launches are written before the work that they start, since ties keep the order of the file.
+"""
+
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import pairwise
+from typing import IO, Any
+
+import numpy as np
+import polars as pl
+from isal import isal_zlib
+from perfetto.protos.perfetto.trace import perfetto_trace_pb2 as pb
+
+from opgap._model import progress
+from opgap._model.colours import KIND_SEEDS, OPERATOR_SEEDS
+from opgap._model.columns import per_value
+from opgap._model.intervals import Flags, Ints
+from opgap._model.trace import TEXT, Trace
+from opgap._writers.extra_rows import marker_rows, overview_rows
+from opgap._writers.layout import Row, counter_series, span_rows, title_of
+from opgap._writers.protobuf import Fixed64, Message, Varint, encode, varint
+from opgap._writers.slices import Slicer, Slices
+
+COMPRESS_FROM_SLICES = 100_000
+_PACKET_BYTES = 400_000  # a compressed packet must stay under 512 kB
+_BATCH_SAMPLES = 100_000
+_SEQUENCE = 1
+_ROOT = 1
+
+_Packet, _Event, _Annotation = pb.TracePacket, pb.TrackEvent, pb.DebugAnnotation
+
+
+def write(trace: Trace, out: IO[bytes]) -> None:
+    compress = trace.spans.height + trace.counters.height >= COMPRESS_FROM_SLICES
+    pending: deque[Future[bytes]] = deque()
+    # NumPy and the compressor release the GIL, so one batch is encoded while the next is gathered.
+    with ThreadPoolExecutor(2) as pool:
+        for header, fields, count in _Timeline(trace).parts():
+            pending.append(pool.submit(_packets, header, fields, count, compress=compress))
+            while len(pending) > 2:
+                out.write(pending.popleft().result())
+        out.writelines(future.result() for future in pending)
+
+
+def _packets(header: bytes, fields: list[Message], count: int, *, compress: bool) -> bytes:
+    if not count:
+        return header
+    data, ends = encode(fields, count)
+    if not compress:
+        return header + data.tobytes()
+    rows = np.searchsorted(ends, np.arange(_PACKET_BYTES, ends[-1], _PACKET_BYTES))
+    cuts = np.unique([0, *ends[rows], ends[-1]]).tolist()
+    packed = (isal_zlib.compress(data[first:stop].data, 1) for first, stop in pairwise(cuts))
+    return header + b"".join(_framed(_Packet(compressed_packets=part)) for part in packed)
+
+
+def _framed(packet: Any) -> bytes:
+    body: bytes = packet.SerializeToString()
+    return b"\n" + varint(len(body)) + body
+
+
+def _event(time: Ints, *fields: Varint | Fixed64 | Message) -> Message:
+    return Message(
+        pb.Trace.PACKET_FIELD_NUMBER,
+        [
+            Varint(_Packet.TIMESTAMP_FIELD_NUMBER, time),
+            Varint(_Packet.TRUSTED_PACKET_SEQUENCE_ID_FIELD_NUMBER, _SEQUENCE),
+            Varint(_Packet.SEQUENCE_FLAGS_FIELD_NUMBER, _Packet.SEQ_NEEDS_INCREMENTAL_STATE),
+            Message(_Packet.TRACK_EVENT_FIELD_NUMBER, list(fields)),
+        ],
+    )
+
+
+class _Strings:
+    """Interns text on first use. A Categorical's own code, plus one, serves as the id."""
+
+    def __init__(self) -> None:
+        self._sent: dict[str, Flags] = {}
+        self._names: dict[str, int] = {}
+        self._new = pb.InternedData()
+
+    def ids(self, table: str, column: pl.Series) -> Ints:
+        """0 for null."""
+        if column.dtype != TEXT:
+            column = pl.Series(column.dtype.categories, dtype=TEXT).gather(column.to_physical())  # type: ignore[attr-defined]
+        ids: Ints = (column.to_physical() + 1).fill_null(0).to_numpy()
+        sent = self._sent.get(table, np.ones(1, bool))
+        if ids.max() >= len(sent):
+            sent = np.append(sent, np.zeros(int(ids.max()) + 1, bool))
+        if not (known := sent[ids]).all():
+            fresh = column.filter(~known).unique()
+            for code, text in zip(fresh.to_physical().to_list(), fresh.to_list(), strict=True):
+                value = {"name": text} if table.startswith("event_") else {"str": text.encode()}
+                getattr(self._new, table).add(iid=code + 1, **value)
+            sent[ids] = True
+        self._sent[table] = sent
+        return ids
+
+    def argument_name(self, name: str) -> int:
+        if name not in self._names:
+            self._names[name] = len(self._names) + 1
+            self._new.debug_annotation_names.add(iid=self._names[name], name=name)
+        return self._names[name]
+
+    def flush(self) -> bytes:
+        new, self._new = self._new, pb.InternedData()
+        flags = _Packet.SEQ_NEEDS_INCREMENTAL_STATE
+        return (
+            _framed(_Packet(trusted_packet_sequence_id=_SEQUENCE, sequence_flags=flags, interned_data=new))
+            if new.ByteSize()
+            else b""
+        )
+
+
+class _Timeline:
+    def __init__(self, trace: Trace) -> None:
+        self._trace = trace
+        self._strings = _Strings()
+        self._descriptors: list[bytes] = []
+        self._uuid = 0
+        self._groups: dict[str, int] = {}
+        self._ranks: dict[tuple[str | None, str], int] = {}
+        # The types that take most time get the most distinct colours.
+        types = (
+            trace.spans.select("op_type", "dur_ns")
+            .drop_nulls()
+            .group_by("op_type")
+            .sum()
+            .sort("dur_ns", "op_type", descending=True)
+        )
+        self._type_ranks = {name: rank for rank, name in enumerate(types["op_type"])}
+
+    def parts(self) -> Iterator[tuple[bytes, list[Message], int]]:
+        """Packets that are ready, the shape of the packets that follow them, and how many rows of those."""
+        trace = self._trace
+        opening = _Packet(trusted_packet_sequence_id=_SEQUENCE, first_packet_on_sequence=True)
+        opening.sequence_flags = _Packet.SEQ_INCREMENTAL_STATE_CLEARED
+        self._track(*title_of(trace), None, child_ordering=pb.TrackDescriptor.EXPLICIT)
+        placed: list[tuple[Row, Any]] = []
+        for row in overview_rows(trace):
+            placed.append((row, self._group(row.title, row.description)))
+        # Perfetto draws siblings of one name as one row, so each lane is a track of its own.
+        for row in marker_rows(trace) + span_rows(trace):
+            lanes = row.lanes()
+            uuids = [self._track(row.title, row.description, row.group) for _ in range(int(lanes.max()) + 1)]
+            placed.append((row, uuids[0] + lanes if len(uuids) > 1 else uuids[0]))
+        counters = [(self._counter(title, samples["unit"][0]), samples) for title, samples in counter_series(trace)]
+        yield _framed(opening) + b"".join(self._descriptors), [], 0
+
+        slicer = Slicer(trace)
+        placed.sort(
+            key=lambda item: (
+                not (item[0].place and np.isin(item[0].ids, slicer.launch).any()) if len(slicer.launch) else False
+            )
+        )
+        with progress.task("Writing", sum(len(row.ids) for row, _ in placed)) as advance:
+            for row, uuid in placed:
+                for batch in slicer.batches(row):
+                    fields = self._slices(batch, uuid if isinstance(uuid, int) else uuid[batch.rows])
+                    yield self._strings.flush(), fields, batch.core.height
+                    advance(batch.core.height)
+        for uuid, samples in counters:
+            for part in samples.iter_slices(_BATCH_SAMPLES):
+                event = _event(
+                    part["start_ns"].to_numpy(),
+                    Varint(_Event.TYPE_FIELD_NUMBER, _Event.TYPE_COUNTER),
+                    Varint(_Event.TRACK_UUID_FIELD_NUMBER, uuid),
+                    Fixed64(_Event.DOUBLE_COUNTER_VALUE_FIELD_NUMBER, part["value"].to_numpy()),
+                )
+                yield b"", [event], part.height
+
+    def _track(self, title: str, description: str, group: str | None, **more: Any) -> int:
+        parent = self._group(group) if group else _ROOT
+        self._uuid += 1
+        descriptor = pb.TrackDescriptor(uuid=self._uuid, name=title, description=description or None, **more)
+        if self._uuid != _ROOT:
+            descriptor.parent_uuid = parent
+            descriptor.sibling_order_rank = self._ranks.setdefault((group, title), len(self._ranks))
+        self._descriptors.append(_framed(_Packet(track_descriptor=descriptor)))
+        return self._uuid
+
+    def _group(self, title: str, description: str = "") -> int:
+        if title not in self._groups:
+            self._groups[title] = self._track(title, description, None, child_ordering=pb.TrackDescriptor.EXPLICIT)
+        return self._groups[title]
+
+    def _counter(self, title: str, unit: str | None) -> int:
+        counter = (
+            pb.CounterDescriptor(unit=pb.CounterDescriptor.UNIT_SIZE_BYTES)
+            if unit == "bytes"
+            else pb.CounterDescriptor(unit_name=unit)
+        )
+        return self._track(title, "", "Counters", counter=counter)
+
+    def _colours(self, core: pl.DataFrame) -> pl.Series:
+        def cool(name: str) -> str:
+            return OPERATOR_SEEDS[self._type_ranks.get(name, sum(name.encode()[:40])) % len(OPERATOR_SEEDS)]
+
+        if "mostly" in core.columns:
+            return per_value(core["mostly"], KIND_SEEDS.get)
+        if "op_type" not in core.columns:
+            return core["name"]
+        kinds = core["kind"]
+        seeds = [None if kind == "compute" else KIND_SEEDS.get(kind) for kind in kinds.dtype.categories]  # type: ignore[attr-defined]
+        by_kind = pl.Series(seeds, dtype=TEXT).gather(kinds.to_physical())
+        if not by_kind.has_nulls():
+            return by_kind
+        by_type = per_value(core["op_type"].fill_null(core["name"]), cool)
+        return by_kind.zip_with(by_kind.is_not_null(), by_type)
+
+    def _slices(self, batch: Slices, uuid: Any) -> list[Message]:
+        core, strings = batch.core, self._strings
+        start = core["start_ns"].to_numpy()
+        fields: list[Varint | Fixed64 | Message] = [
+            Varint(_Event.TYPE_FIELD_NUMBER, _Event.TYPE_SLICE_BEGIN),
+            Varint(_Event.TRACK_UUID_FIELD_NUMBER, uuid),
+            Varint(_Event.NAME_IID_FIELD_NUMBER, strings.ids("event_names", core["name"])),
+            Varint(_Event.CATEGORY_IIDS_FIELD_NUMBER, strings.ids("event_categories", core["kind"])),
+            Varint(_Event.CORRELATION_ID_STR_IID_FIELD_NUMBER, strings.ids("correlation_id_str", self._colours(core))),
+            *(self._annotation(column) for column in batch.args),
+        ]
+        # One flow id on three slices would be a chain, so each arrow has its own.
+        for turn in range(int(batch.count_out.max())):
+            fields.append(Fixed64(_Event.FLOW_IDS_FIELD_NUMBER, batch.first_out + turn + 1, batch.count_out > turn))
+        if (batch.arrow_in >= 0).any():
+            fields.append(Fixed64(_Event.TERMINATING_FLOW_IDS_FIELD_NUMBER, batch.arrow_in + 1, batch.arrow_in >= 0))
+        closing = (
+            Varint(_Event.TYPE_FIELD_NUMBER, _Event.TYPE_SLICE_END),
+            Varint(_Event.TRACK_UUID_FIELD_NUMBER, uuid),
+        )
+        return [_event(start, *fields), _event(start + core["dur_ns"].to_numpy(), *closing)]
+
+    def _annotation(self, column: pl.Series) -> Message:
+        present = column.is_not_null().to_numpy() if column.has_nulls() else None
+        value: Varint | Fixed64
+        if column.dtype.is_float():
+            value = Fixed64(_Annotation.DOUBLE_VALUE_FIELD_NUMBER, column.fill_null(0).to_numpy())
+        elif column.dtype.is_integer():
+            value = Varint(_Annotation.INT_VALUE_FIELD_NUMBER, column.fill_null(0).to_numpy())
+        elif column.dtype == pl.Boolean:
+            value = Varint(_Annotation.BOOL_VALUE_FIELD_NUMBER, column.cast(pl.UInt8).fill_null(0).to_numpy())
+        else:
+            value = Varint(
+                _Annotation.STRING_VALUE_IID_FIELD_NUMBER, self._strings.ids("debug_annotation_string_values", column)
+            )
+        name = Varint(_Annotation.NAME_IID_FIELD_NUMBER, self._strings.argument_name(column.name))
+        return Message(_Event.DEBUG_ANNOTATIONS_FIELD_NUMBER, [name, value], present)

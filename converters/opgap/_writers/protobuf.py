@@ -1,0 +1,113 @@
+"""Encodes many protobuf messages of one shape at once, as the rows of a byte matrix.
+
+Varints are padded to a fixed width, which protobuf allows. So each field is a few columns of that matrix.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from opgap._model.intervals import Flags, Ints
+
+Values = NDArray[Any] | int
+
+
+@dataclass(frozen=True)
+class Varint:
+    number: int
+    values: Values
+    present: Flags | None = None
+
+
+@dataclass(frozen=True)
+class Fixed64:
+    number: int
+    values: NDArray[Any]
+    present: Flags | None = None
+
+
+@dataclass(frozen=True)
+class Message:
+    number: int
+    fields: "list[Varint | Fixed64 | Message]"
+    present: Flags | None = None
+
+
+def varint(value: int) -> bytes:
+    out = bytearray()
+    while value > 0x7F:
+        out.append(value & 0x7F | 0x80)
+        value >>= 7
+    return bytes((*out, value))
+
+
+@dataclass
+class _Piece:
+    """Bytes that all rows share, then each row's own value."""
+
+    prefix: bytes
+    values: NDArray[Any] | None
+    width: int  # of the value
+    present: Flags | None
+    fixed: bool = False
+
+    @property
+    def size(self) -> int:
+        return len(self.prefix) + self.width
+
+
+def _varint_piece(prefix: bytes, values: Values, present: Flags | None) -> _Piece:
+    low, high = (values, values) if isinstance(values, int) else (int(values.min()), int(values.max()))
+    if low == high or isinstance(values, int):
+        return _Piece(prefix + varint(low % 2**64), None, 0, present)
+    if low < 0:
+        return _Piece(prefix, values.astype(np.int64).view(np.uint64), 10, present)
+    return _Piece(prefix, values, len(varint(high)), present)
+
+
+def _pieces(field: Varint | Fixed64 | Message, outer: Flags | None) -> tuple[list[_Piece], Values]:
+    """The pieces of a field, and its size in each row."""
+    present = outer if field.present is None else field.present if outer is None else field.present & outer
+    inner: list[_Piece] = []
+    size: Values = 0
+    if isinstance(field, Message):
+        for part in field.fields:
+            pieces, more = _pieces(part, present)
+            inner += pieces
+            size = size + more
+        head = _varint_piece(varint(field.number << 3 | 2), size, present)
+    elif isinstance(field, Fixed64):
+        head = _Piece(varint(field.number << 3 | 1), field.values, 8, present, fixed=True)
+    else:
+        head = _varint_piece(varint(field.number << 3), field.values, present)
+    size = size + head.size
+    return [head, *inner], size if field.present is None else size * field.present
+
+
+def encode(fields: list[Message], count: int) -> tuple[NDArray[np.uint8], Ints]:
+    """The bytes of `count` rows, each being all of `fields` in turn, and where each row ends."""
+    pieces: list[_Piece] = []
+    sizes = np.zeros(count, np.int64)
+    for field in fields:
+        own, size = _pieces(field, None)
+        pieces += own
+        sizes += size
+    matrix = np.empty((count, sum(piece.size for piece in pieces)), np.uint8)
+    matrix[:] = np.frombuffer(b"".join(piece.prefix + bytes(piece.width) for piece in pieces), np.uint8)
+    keep = None
+    at = 0
+    for piece in pieces:
+        if piece.present is not None:
+            keep = np.ones(matrix.shape, bool) if keep is None else keep
+            keep[~piece.present, at : at + piece.size] = False
+        at += len(piece.prefix)
+        if piece.fixed and piece.values is not None:
+            matrix[:, at : at + 8].view(piece.values.dtype.newbyteorder("<"))[:, 0] = piece.values
+        elif piece.values is not None:
+            for byte in range(piece.width):
+                low = (piece.values >> (7 * byte)).astype(np.uint8)
+                matrix[:, at + byte] = low | 0x80 if byte < piece.width - 1 else low
+        at += piece.width
+    return matrix.reshape(-1) if keep is None else matrix[keep], np.cumsum(sizes)

@@ -1,0 +1,87 @@
+"""A row's slices in batches, each with its arguments and its arrows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from opgap._model.intervals import Ints
+from opgap._model.trace import TEXT, Trace, family_rows
+from opgap._writers.layout import Row
+
+_BATCH_SLICES = 32_768
+_BATCH_CELLS = 1 << 20  # a launch with very many arrows makes its whole batch wide
+# Queries need these, so they stay with --no-args.
+_OWN_ARGUMENTS = ("device", "op_type", "engine", "run", "basis", "cause", "detail", "mostly")
+
+
+@dataclass(frozen=True)
+class Slices:
+    rows: slice  # which of the row's slices these are
+    core: pl.DataFrame  # `name`, `kind`, `start_ns`, `dur_ns` and the table's other columns
+    args: pl.DataFrame
+    arrow_in: Ints  # the number of the link that ends here; else -1
+    first_out: Ints  # the links that start here are those from this number on
+    count_out: Ints
+
+
+class Slicer:
+    def __init__(self, trace: Trace) -> None:
+        self._args = trace.args
+        links = trace.links.sort("launch", "work")
+        self.launch, self.work = links["launch"].to_numpy(), links["work"].to_numpy()
+        self._by_work = np.argsort(self.work)
+
+    def batches(self, row: Row) -> Iterator[Slices]:
+        first = 0
+        while first < len(row.ids):
+            ids = row.ids[first : first + _BATCH_SLICES]
+            arrow_in, first_out, count_out = self._arrows(ids if row.place else np.full(len(ids), -1))
+            size = min(len(ids), max(_BATCH_CELLS // max(int(count_out.max()), 1), 1))
+            ids = ids[:size]
+            core = _take(row.table, ids)
+            own = [name for name in _OWN_ARGUMENTS if name in core.columns]
+            own += ["track"] * (not row.shows_track) + ["source"] * (row.place is None and "source" in core.columns)
+            args = {column.name: column for column in core.select(own)}
+            for family in self._args.values() if row.place else ():
+                _add_family(args, family, ids, reserved=own)
+            filled = pl.DataFrame([column for column in args.values() if column.null_count() < len(column)])
+            yield Slices(slice(first, first + size), core, filled, arrow_in[:size], first_out[:size], count_out[:size])
+            first += size
+
+    def _arrows(self, ids: Ints) -> tuple[Ints, Ints, Ints]:
+        if not len(self.work):
+            none = np.zeros(len(ids), np.int64)
+            return none - 1, none, none
+        ids = ids.astype(self.work.dtype)
+        at = self._by_work[np.minimum(np.searchsorted(self.work, ids, sorter=self._by_work), len(self.work) - 1)]
+        first_out = np.searchsorted(self.launch, ids)
+        return (
+            np.where(self.work[at] == ids, at, -1),
+            first_out,
+            np.searchsorted(self.launch, ids, "right") - first_out,
+        )
+
+
+def _take(frame: pl.DataFrame, rows: Ints) -> pl.DataFrame:
+    """Through a slice first: gathering straight from a long frame in many chunks would copy all of it."""
+    low = int(rows.min())
+    return frame.slice(low, int(rows.max()) - low + 1)[rows - low]
+
+
+def _add_family(args: dict[str, pl.Series], family: pl.DataFrame, ids: Ints, reserved: list[str]) -> None:
+    known = family["id"]
+    if known[0] > ids.max() or known[-1] < ids.min():
+        return
+    rows = family_rows(family, ids)
+    if rows.null_count() == len(rows):
+        return
+    for column in family.drop("id").select(pl.all().gather(rows)):
+        name = f"vendor_{column.name}" if column.name in reserved else column.name
+        if (other := args.get(name)) is not None:
+            if other.dtype != column.dtype:
+                common = pl.Float64() if other.dtype.is_numeric() and column.dtype.is_numeric() else pl.String()
+                other, column = other.cast(common), column.cast(common)
+            column = other.zip_with(other.is_not_null(), column)
+        args[name] = (column.cast(TEXT) if column.dtype == pl.String else column).alias(name)
