@@ -1,14 +1,8 @@
-"""Runs jobs in worker processes, as many at once as cores and memory allow.
-
-These are plain subprocesses. A multiprocessing pool would import the caller's script again, which breaks any script
-without a `__main__` guard, and it loses all its jobs when one worker dies.
-"""
+"""Runs jobs in worker processes, as many at once as cores and memory allow."""
 
 import os
 import pickle
 import queue
-import subprocess
-import sys
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
@@ -17,6 +11,7 @@ from pathlib import Path
 import psutil
 
 from opgap._batch.jobs import Job, Result, died
+from opgap._model import processes
 
 _WORKER_BYTES = 200 << 20
 _BYTES_PER_INPUT_BYTE = 3  # the most that any reader was measured to need
@@ -44,13 +39,7 @@ class _Worker:
     """One process, and a thread that waits for its answers."""
 
     def __init__(self, answers: "queue.SimpleQueue[tuple[_Worker, Result | None]]", threads: int) -> None:
-        path = os.pathsep.join(entry for entry in sys.path if entry)
-        environment = {"POLARS_MAX_THREADS": str(threads), **os.environ, "PYTHONPATH": path}
-        # -P keeps the working folder off the path: a folder of captures may hold any script.
-        command = [sys.executable, "-P", "-m", "opgap._batch.worker"]
-        self._process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=environment
-        )
+        self._process = processes.start("opgap._batch.worker", threads)
         self._listener = threading.Thread(target=self._listen, args=(answers,), daemon=True)
         self._listener.start()
 

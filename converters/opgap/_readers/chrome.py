@@ -19,7 +19,8 @@ from opgap._model.trace import TEXT, family_rows
 from opgap._model.vocabulary import counted
 from opgap._readers import numbers, values
 from opgap._readers.capture.files import File
-from opgap._readers.events import EventStream
+from opgap._readers.events import Damage, EventStream
+from opgap._readers.halves import in_halves
 
 _ABSENT = msgspec.Raw(b"null")
 _BATCH_EVENTS = 25_000
@@ -124,23 +125,47 @@ def slices_at(slices: pl.DataFrame, points: pl.DataFrame) -> pl.Series:
     return nullable(found[slices.height :])
 
 
+@dataclass
+class _Part:
+    """A file or half of one, with events numbered from 0."""
+
+    events: list[pl.DataFrame]
+    args: dict[tuple[str, ...], list[pl.DataFrame]]
+    metadata: dict[str, Any]
+    damage: Damage
+
+
+def _parse(file: File) -> _Part:
+    stream = EventStream(file, msgspec.json.Decoder(list[_Event]).decode)
+    part = _Part([], defaultdict(list), {}, stream.damage)
+    pending: list[_Event] = []
+    for batch in chain(stream, [[]]):
+        pending += batch
+        if len(pending) >= _BATCH_EVENTS or not batch:
+            part.events.append(_table(pending, stream.damage.events - len(pending), part.args, file))
+            pending = []
+    part.metadata = stream.metadata()
+    return part
+
+
 def read_timeline(files: list[File], builder: Builder) -> Timeline:
     """One timeline of all the files. An event that an earlier file also has is not repeated."""
     frames: list[pl.DataFrame] = []
     args: dict[tuple[str, ...], list[pl.DataFrame]] = defaultdict(list)
+    metadata: dict[str, Any] = {}
     done, firsts = 0, []
     for file in files:
-        stream = EventStream(file, msgspec.json.Decoder(list[_Event]).decode)
-        pending: list[_Event] = []
         firsts.append(done)
-        for batch in chain(stream, [[]]):
-            pending += batch
-            if len(pending) >= _BATCH_EVENTS or not batch:
-                frames.append(_table(pending, done, args, file))
-                done, pending = done + len(pending), []
-        stream.report(builder)
+        damage = Damage()
+        for part in in_halves(file, _parse):
+            frames.append(stack(part.events).with_columns(pl.col("id") + done))
+            for names, own in part.args.items():
+                args[names].append(stack(own).with_columns(pl.col("id") + done))
+            metadata, damage, done = metadata | part.metadata, damage.then(part.damage), done + part.damage.events
+            del part.events, part.args
+        damage.report(file, builder)
     families = [stack_family(args.pop(names)) for names in list(args)]
-    timeline = Timeline(stack(frames).rechunk(), families, stream.metadata(), stream.cut_off)
+    timeline = Timeline(stack(frames).rechunk(), families, metadata, damage.cut_off)
     del frames
     if len(files) > 1:
         events = timeline.events.with_columns(file=np.searchsorted(firsts, np.arange(done), "right"))

@@ -7,6 +7,7 @@ Only a piece that does not is gone through event by event.
 import json
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 import msgspec
@@ -19,7 +20,7 @@ from opgap._readers.capture.files import File
 Event = TypeVar("Event")
 
 _OPENING = r'\{\s*"(?:ph|name|cat|pid|tid|ts|dur|args|bp|id)"\s*:'
-_BETWEEN = re.compile(rf"\}}\s*,\s*(?={_OPENING})".encode())
+BETWEEN_EVENTS = re.compile(rf"\}}\s*,\s*(?={_OPENING})".encode())
 _NEXT = re.compile(rf"(?:\}}\s*,|\n|\]\s*\[)\s*(?={_OPENING})")
 _ARRAY = re.compile(rb'"traceEvents"\s*:\s*\[')
 _BARE_ARRAY = re.compile(rb"(?:\A|\n)\s*\[(?=\s*[{\]])")
@@ -33,6 +34,37 @@ def looks_like_events(head: str) -> bool:
     return '"traceEvents"' in head or bool(re.search(r'(?:\A|\n)\s*\[\s*\{\s*"', head) and '"ph"' in head)
 
 
+@dataclass
+class Damage:
+    """What a stream could not read. Events are numbered as they were read."""
+
+    events: int = 0
+    lost: list[int] = field(default_factory=list)  # after which event each was
+    cut_off: bool = False
+    session_starts: list[int] = field(default_factory=list)  # events that follow a closed array
+
+    def then(self, later: "Damage") -> "Damage":
+        """Of this part of a file and the next together."""
+        return Damage(
+            self.events + later.events,
+            [*self.lost, *(self.events + number for number in later.lost)],
+            later.cut_off,
+            [*self.session_starts, *(self.events + number for number in later.session_starts)],
+        )
+
+    def report(self, file: File, builder: Builder) -> None:
+        name = file.path.name
+        if self.lost:
+            builder.warn(
+                "damaged_events",
+                f"{name}: {counted(len(self.lost), 'event')} could not be read, the first after "
+                f"event {self.lost[0]:,}. What they held is missing.",
+                len(self.lost),
+            )
+        if self.cut_off:
+            builder.warn("cut_off", f"{name} is cut off after event {self.events:,}. The rest is missing.")
+
+
 class EventStream(Generic[Event]):
     """`decode` turns the JSON of an array into events. `repair` may turn one broken event into valid JSON."""
 
@@ -42,15 +74,12 @@ class EventStream(Generic[Event]):
         self._file, self._decode, self._repair = file, decode, repair
         self._outside = ""  # the text around the array
         self._in_object = self._closed = False
-        self._done = 0
-        self._damaged: list[int] = []  # the number of each event that was lost
-        self.cut_off = False
-        self.session_starts: list[int] = []  # the number of each event that follows a closed array
+        self.damage = Damage()
 
     def __iter__(self) -> Iterator[list[Event]]:
         try:
             for batch in self._batches():
-                self._done += len(batch)
+                self.damage.events += len(batch)
                 if batch:
                     yield batch
         except RecursionError:
@@ -67,18 +96,6 @@ class EventStream(Generic[Event]):
         except ValueError:
             return {}
         return found if isinstance(found, dict) else {}
-
-    def report(self, builder: Builder) -> None:
-        name = self._file.path.name
-        if self._damaged:
-            builder.warn(
-                "damaged_events",
-                f"{name}: {counted(len(self._damaged), 'event')} could not be read, the first after "
-                f"event {self._damaged[0]:,}. What they held is missing.",
-                len(self._damaged),
-            )
-        if self.cut_off:
-            builder.warn("cut_off", f"{name} is cut off after event {self._done:,}. The rest is missing.")
 
     def _batches(self) -> Iterator[list[Event]]:
         blocks = self._file.blocks()
@@ -101,7 +118,7 @@ class EventStream(Generic[Event]):
         else:
             batch, _ = self._one_by_one(rest, final=True)
         yield batch
-        self.cut_off |= not self._closed
+        self.damage.cut_off |= not self._closed
 
     def _open_array(self, blocks: Iterator[bytes]) -> bytes:
         """Skip to the first event."""
@@ -139,7 +156,7 @@ class EventStream(Generic[Event]):
                     at = len(text) if final else max(at, len(text) - 64)
                     break
                 self._closed, at = False, again.start()
-                self.session_starts.append(self._done + len(found))
+                self.damage.session_starts.append(self.damage.events + len(found))
             elif text[at] == "]":
                 self._closed, self._outside, at = True, self._outside + "]", at + 1
             elif (end := self._event(text, at, found, final=final)) is not None:
@@ -162,7 +179,7 @@ class EventStream(Generic[Event]):
             closes = piece.endswith("]") and piece[:-1].rstrip().endswith("}")
             repaired = self._repair(piece[:-1].rstrip() if closes else piece)
             if repaired is None and not following:
-                self.cut_off = True
+                self.damage.cut_off = True
             else:
                 found.append(repaired)
                 end = at + len(piece) - 1 if closes else end
@@ -177,13 +194,13 @@ class EventStream(Generic[Event]):
             if finite and (event := self._try(f"[{finite}]".encode())) is not None:
                 events += event
             else:
-                self._damaged.append(self._done + len(events))
+                self.damage.lost.append(self.damage.events + len(events))
         return events
 
 
 def _last_cut(data: bytes) -> re.Match[bytes] | None:
     """The last place between two events."""
     for tail in (_TAIL_BYTES, 2 << 20):
-        if matches := list(_BETWEEN.finditer(data, max(0, len(data) - tail))):
+        if matches := list(BETWEEN_EVENTS.finditer(data, max(0, len(data) - tail))):
             return matches[-1]
     return None

@@ -18,7 +18,7 @@ from opgap._readers.capture.decoding import as_utf8
 
 GZIP_MAGIC = b"\x1f\x8b"
 HEAD_BYTES = 1 << 16
-BLOCK_BYTES = 1 << 20
+BLOCK_BYTES = 1 << 19  # with its decoded events, a block stays in the processor's cache
 
 
 class File:
@@ -49,15 +49,17 @@ class File:
         vars(self).pop("head", None)
 
     def raw_blocks(self, size: int = BLOCK_BYTES) -> Iterator[bytes]:
-        with self._open() as (stream, disk):
-            with progress.task(f"Reading {self.path.name}", os.fstat(disk.fileno()).st_size) as advance:
-                unpacked = position = 0
-                while block := self._read(stream, size):
-                    if stream is not disk:
-                        limits.UNPACKED.check(unpacked := unpacked + len(block), self.place)
-                    advance(disk.tell() - position)
-                    position = disk.tell()
-                    yield block
+        with (
+            self._open() as (stream, disk),
+            progress.task(f"Reading {self.path.name}", os.fstat(disk.fileno()).st_size) as advance,
+        ):
+            unpacked = position = 0
+            while block := self._read(stream, size):
+                if stream is not disk:
+                    limits.UNPACKED.check(unpacked := unpacked + len(block), self.place)
+                advance(disk.tell() - position)
+                position = disk.tell()
+                yield block
 
     def blocks(self, size: int = BLOCK_BYTES) -> Iterator[bytes]:
         """All the text, as UTF-8."""

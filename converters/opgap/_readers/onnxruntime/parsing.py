@@ -2,13 +2,18 @@
 
 import json
 import re
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import reduce
+from itertools import chain, groupby
 from operator import attrgetter
 from typing import Annotated, Any
 
 import msgspec
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from opgap._model import tensors
 from opgap._model.builder import Builder, stack
@@ -17,9 +22,11 @@ from opgap._model.trace import TEXT
 from opgap._model.vocabulary import counted
 from opgap._readers import values
 from opgap._readers.capture.files import File
-from opgap._readers.events import EventStream
+from opgap._readers.events import Damage, EventStream
+from opgap._readers.halves import in_halves
 
-_BATCH_EVENTS = 10_000
+_BATCH_EVENTS = 30_000
+_NO_NUMBER = -(2**63)  # unlike None, it lets a whole batch go into one array
 _ABSENT = msgspec.Raw(b"")
 _INTEGER = re.compile(r"mem_\w+|\w+_size|\w+_index|(grid|block)_[xyz]|max_num_events|dropped_event_count")
 _SHAPES = {"input_type_shape": "input", "output_type_shape": "output"}
@@ -34,14 +41,15 @@ _POOL_COLUMNS = {
 _RAW_NAME = re.compile(r'(\{"cat" : .*?"name" :")(.*)(","args" : \{.*\})', re.DOTALL)
 
 _Microseconds = Annotated[float, msgspec.Meta(ge=-2e15, le=4e15)]
-_Int64 = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
+_Int64 = Annotated[int, msgspec.Meta(gt=_NO_NUMBER, le=2**63 - 1)]
 _MainThread = msgspec.defstruct(
-    "_MainThread", [(name, _Int64 | None, None) for name in _POOL_COLUMNS], gc=False, frozen=True
+    "_MainThread", [(name, _Int64, _NO_NUMBER) for name in _POOL_COLUMNS], gc=False, frozen=True
 )
+_NO_POOL = _MainThread()
 
 
 class _Pool(msgspec.Struct, gc=False):
-    main_thread: _MainThread = _MainThread()  # type: ignore[valid-type]
+    main_thread: _MainThread = _NO_POOL  # type: ignore[valid-type]
 
 
 @dataclass
@@ -64,7 +72,8 @@ class _Decoder:
 
     def _rebuild(self) -> None:
         fields = [
-            (f"f{n}", kind, _ABSENT if kind is msgspec.Raw else None) for n, kind in enumerate(self.types.values())
+            (f"f{n}", kind, _ABSENT if kind is msgspec.Raw else _NO_NUMBER if kind is _Int64 else None)
+            for n, kind in enumerate(self.types.values())
         ]
         names = {f"f{n}": name for n, name in enumerate(self.types)}
         args = msgspec.defstruct("Args", fields, rename=names, gc=False, frozen=True, forbid_unknown_fields=True)
@@ -97,7 +106,7 @@ class _Decoder:
             for name, value in args.items() if isinstance(args, dict) else ():
                 if name not in self.types and name.isprintable() and not set(name) & set('"\\'):
                     usual = msgspec.Raw if name in _SHAPES else _Pool | str | None if name == _POOL else Any
-                    self.types[name] = _Int64 | None if _INTEGER.fullmatch(name) else usual
+                    self.types[name] = _Int64 if _INTEGER.fullmatch(name) else usual
                 if self.types.get(name, Any) not in (Any, msgspec.Raw):
                     try:
                         msgspec.convert(value, self.types[name], strict=False)
@@ -116,63 +125,106 @@ class _Decoder:
         return match[1] + json.dumps(name)[1:-1] + args
 
 
+@dataclass
+class _Part:
+    tables: list[pl.DataFrame]
+    repaired: set[str]
+    damage: Damage
+
+
 def parse(file: File, builder: Builder) -> Parsed:
+    parts = in_halves(file, _parse_part)
+    damage = reduce(Damage.then, (part.damage for part in parts))
+    if not damage.events:
+        raise file.error("none of its events can be read. Record the profile again.")
+    damage.report(file, builder)
+    table = stack(table for part in parts for table in part.tables)
+    repaired = {name for part in parts for name in part.repaired}
+    del parts
+    own = [name for name in table.columns if not name.startswith("=")]
+    events = _literal_names(table.select(own).rechunk(), table.columns, repaired, builder)
+    return Parsed(
+        events, _spell_shapes(table.drop(own).rename(lambda name: name[1:])), damage.cut_off, damage.session_starts
+    )
+
+
+def _parse_part(file: File) -> _Part:
     decoder = _Decoder()
     stream = EventStream(file, decoder.decode, decoder.repair)
     tables: list[pl.DataFrame] = []
-    pending: list[Any] = []
+    columns = None
     for batch in stream:
-        if pending and (len(pending) >= _BATCH_EVENTS or type(batch[0]) is not type(pending[0])):
-            tables.append(_table(pending, file))
-            pending = []
-        if type(batch[0]) is not type(batch[-1]):  # the decoder learnt something in mid-batch
-            tables += [_table([event], file) for event in (*pending, *batch)]
-            pending = []
-        else:
-            pending += batch
-    if pending:
-        tables.append(_table(pending, file))
-    if not tables:
-        raise file.error("none of its events can be read. Record the profile again.")
-    stream.report(builder)
-    table = stack(tables)
-    del tables, pending
-    own = [name for name in table.columns if not name.startswith("=")]
-    events = _literal_names(table.select(own).rechunk(), table.columns, decoder.repaired, builder)
-    args = _spell_shapes(table.drop(own).rename(lambda name: name[1:]))
-    return Parsed(events, args, stream.cut_off, stream.session_starts)
+        # The decoder may have learnt something in mid-batch.
+        for events in (
+            [batch] if type(batch[0]) is type(batch[-1]) else [list(same) for _, same in groupby(batch, type)]
+        ):
+            if columns and (columns.count >= _BATCH_EVENTS or not isinstance(events[0], columns.event_type)):
+                tables.append(columns.table(file))
+                columns = None
+            columns = columns or _Columns(events[0])
+            columns.add(events)
+    return _Part([*tables, columns.table(file)] if columns else [], decoder.repaired, stream.damage)
 
 
-def _table(events: list[Any], file: File) -> pl.DataFrame:
-    """Arguments get a leading `=`, which keeps them apart from the event's own fields."""
+class _Columns:
+    """Takes events apart while they are still in the processor's cache. Arguments get a leading `=`."""
 
-    def nanoseconds(name: str) -> Any:
-        micro = np.fromiter(map(attrgetter(name), events), np.float64, len(events))
+    def __init__(self, example: Any) -> None:
+        self.event_type, self.count = type(example), 0
+        fields = msgspec.structs.fields(example.args)
+        self._integers = {f"={f.encode_name}": f.name for f in fields if f.type is _Int64}
+        self._raw = {f"={f.encode_name}": f.name for f in fields if f.type is msgspec.Raw}
+        self._loose = {f"={f.encode_name}": f.name for f in fields if f.type is Any}
+        self._pool = next((f.name for f in fields if f.encode_name == _POOL and f.type is not Any), None)
+        self._cells: dict[str, list[Any]] = defaultdict(list)
+
+    def add(self, events: list[Any]) -> None:
+        cells, count = self._cells, len(events)
+        self.count += count
+        args = list(map(attrgetter("args"), events))
+
+        def matrix(rows: Iterable[tuple[Any, ...]], dtype: type) -> NDArray[Any]:
+            return np.fromiter(chain.from_iterable(rows), dtype).reshape(count, -1)
+
+        cells["times"].append(matrix(map(attrgetter("ts", "dur"), events), np.float64))
+        cells["threads"].append(matrix(map(attrgetter("pid", "tid"), events), np.int64))
+        for name in ("cat", "name"):
+            cells[name] += map(attrgetter(name), events)
+        if fields := list(self._integers.values()):
+            # attrgetter gives a tuple only for two names or more.
+            cells["integers"].append(matrix(map(attrgetter(*fields, *fields[: len(fields) == 1]), args), np.int64))
+        for name, field in self._raw.items():
+            cells[name].append(b"\0".join(map(attrgetter(field), args)))
+        for name, field in self._loose.items():
+            cells[name] += map(attrgetter(field), args)
+        if self._pool:
+            threads = (
+                pool.main_thread if type(pool) is _Pool else _NO_POOL for pool in map(attrgetter(self._pool), args)
+            )
+            cells["pool"].append(matrix(map(msgspec.structs.astuple, threads), np.int64))
+
+    def table(self, file: File) -> pl.DataFrame:
+        cells = self._cells
+        micro = np.concatenate(cells["times"])
         whole = np.floor(micro)
-        return whole.astype(np.int64) * 1000 + np.rint((micro - whole) * 1000).astype(np.int64)
-
-    columns = [
-        *(pl.Series(name, list(map(attrgetter(name), events)), pl.String).cast(TEXT) for name in ("cat", "name")),
-        *(pl.Series(name, list(map(attrgetter(name), events)), pl.Int64) for name in ("pid", "tid")),
-        pl.Series("start_ns", nanoseconds("ts")),
-        pl.Series("dur_ns", nanoseconds("dur")),
-    ]
-    args = list(map(attrgetter("args"), events))
-    for field in msgspec.structs.fields(args[0]):
-        cells, name = list(map(attrgetter(field.name), args)), f"={field.encode_name}"
-        if field.type is msgspec.Raw:
-            texts = pl.Series([b"\0".join(cells).decode()]).str.split("\0")[0]
-            columns.append(texts.cast(TEXT).alias(name))
-        elif field.type is Any:
-            columns.append(values.column(name, cells, file.place))
-        elif field.encode_name != _POOL:
-            columns.append(pl.Series(name, cells, pl.Int64))
-        elif _Pool in set(map(type, cells)):
-            idle = _MainThread()
-            threads = [cell.main_thread if type(cell) is _Pool else idle for cell in cells]
-            for theirs, ours in _POOL_COLUMNS.items():
-                columns.append(pl.Series(f"={ours}", list(map(attrgetter(theirs), threads)), pl.Int64))
-    return pl.DataFrame(columns)
+        times = whole.astype(np.int64) * 1000 + np.rint((micro - whole) * 1000).astype(np.int64)
+        columns = [pl.Series(name, cells[name], pl.String).cast(TEXT) for name in ("cat", "name")]
+        matrices = [(("start_ns", "dur_ns"), times), (("pid", "tid"), np.concatenate(cells["threads"]))]
+        matrices += [(tuple(self._integers), np.concatenate(cells["integers"]))] if self._integers else []
+        matrices += (
+            [(tuple(f"={name}" for name in _POOL_COLUMNS.values()), np.concatenate(cells["pool"]))]
+            if self._pool
+            else []
+        )
+        for names, matrix in matrices:
+            for name, numbers in zip(names, matrix.T, strict=False):
+                absent, column = numbers == _NO_NUMBER, pl.Series(name, np.ascontiguousarray(numbers))
+                columns += [] if absent.all() else [column.set(pl.Series(absent), None) if absent.any() else column]
+        columns += [
+            pl.Series([b"\0".join(cells[name]).decode()]).str.split("\0")[0].cast(TEXT).alias(name)
+            for name in self._raw
+        ]
+        return pl.DataFrame([*columns, *(values.column(name, cells[name], file.place) for name in self._loose)])
 
 
 def _literal_names(events: pl.DataFrame, columns: list[str], repaired: set[str], builder: Builder) -> pl.DataFrame:

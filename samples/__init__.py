@@ -1,0 +1,1 @@
+"""Small profiles to try opgap on, and the code that makes them."""
