@@ -9,7 +9,7 @@ from opgap._analysis.gap_rules import Claim, label
 from opgap._analysis.launches import host_calls
 from opgap._analysis.scene import Scene
 from opgap._model import units
-from opgap._model.builder import stack_family, tidy_arguments
+from opgap._model.builder import in_one_piece, stack_family, tidy_arguments
 from opgap._model.columns import SpanArrays, nullable
 from opgap._model.facts import Diagnostic
 from opgap._model.intervals import Intervals, Ints, containing
@@ -41,9 +41,9 @@ def infer_gaps(trace: Trace) -> Trace:
                     args.append(neighbours.insert_column(0, ids))
                 diagnostics += _remarks(scene, claim)
     del arrays, scenes
-    known = [trace.args[GAP_FAMILY]] if GAP_FAMILY in trace.args else []
-    families = trace.args | ({GAP_FAMILY: stack_family([*known, *args])} if args else {})
-    return with_diagnostics(replace(trace, spans=pl.concat(spans, rechunk=False), args=families), *diagnostics)
+    args += [trace.args[GAP_FAMILY]] if GAP_FAMILY in trace.args else []
+    families = trace.args | ({GAP_FAMILY: stack_family(args)} if args else {})
+    return with_diagnostics(replace(trace, spans=in_one_piece(spans), args=families), *diagnostics)
 
 
 def _pieces(scene: Scene, claim: Claim, calls: Ints, regions: Ints) -> tuple[pl.DataFrame, pl.DataFrame]:

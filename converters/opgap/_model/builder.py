@@ -19,13 +19,13 @@ def tidy_arguments(frame: pl.DataFrame) -> pl.DataFrame:
     kept = []
     for column in frame:
         if column.dtype.is_float():
-            column = column.cast(pl.Float64)
+            column = _as(column, pl.Float64())
             if not (finite := column.is_finite()).all():
                 column = column.set(~finite, None)
         elif column.dtype.is_integer():
-            column = column.cast(pl.Int64)
+            column = _as(column, pl.Int64())
         elif column.dtype not in (pl.Boolean, TEXT):
-            column = column.cast(pl.String).cast(TEXT)
+            column = _as(column, TEXT)
         if column.null_count() < len(column):
             kept.append(column)
     return pl.DataFrame(kept)
@@ -36,26 +36,49 @@ def stack(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
     frames = list(frames)
     if len(frames) < 2:
         return frames[0] if frames else pl.DataFrame()
-    types: dict[str, set[pl.DataType]] = {}
-    for frame in frames:
-        for name, dtype in frame.schema.items():
-            types.setdefault(name, set()).update([] if dtype == pl.Null else [dtype])
-    if mixed := [name for name, seen in types.items() if len(seen) > 1 and not all(t.is_numeric() for t in seen)]:
-        frames = [
-            frame.with_columns(frame[name].cast(pl.String).cast(TEXT) for name in mixed if name in frame.columns)
-            for frame in frames
-        ]
-    return pl.concat(frames, how="diagonal_relaxed", rechunk=False)
+    parts = [frame.to_dict() for frame in frames]
+    columns = []
+    # Column by column, since a diagonal concat would copy them all.
+    for name in dict.fromkeys(name for part in parts for name in part):
+        seen = {part[name].dtype for part in parts if name in part} - {pl.Null()}
+        dtype = _common_type(seen)
+        pieces = (
+            _as(part[name], dtype)
+            if name in part
+            else pl.repeat(None, frame.height, dtype=dtype, eager=True).alias(name)
+            for part, frame in zip(parts, frames, strict=True)
+        )
+        columns.append(pl.concat(pieces, rechunk=False))
+    return pl.DataFrame(columns)
 
 
-def stack_family(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
-    """One family's arguments, sorted by id. Copied a column at a time, to keep the peak of memory low."""
+def _common_type(types: set[pl.DataType]) -> pl.DataType:
+    if len(types) < 2:
+        return next(iter(types), pl.Null())
+    if all(dtype.is_integer() for dtype in types):
+        return pl.Int64()
+    return pl.Float64() if all(dtype.is_numeric() for dtype in types) else TEXT
+
+
+def _as(column: pl.Series, dtype: pl.DataType) -> pl.Series:
+    return column if column.dtype == dtype else (column.cast(pl.String) if dtype == TEXT else column).cast(dtype)
+
+
+def in_one_piece(frames: list[pl.DataFrame]) -> pl.DataFrame:
+    """Stacked in contiguous columns, which NumPy can use as they are.
+
+    The list is emptied and one column is copied at a time, so that the table is never in memory twice.
+    """
+    pieces = stack(frames)
+    frames.clear()
+    return pl.DataFrame([pieces.drop_in_place(name).rechunk() for name in pieces.columns])
+
+
+def stack_family(frames: list[pl.DataFrame]) -> pl.DataFrame:
+    """One family's arguments, sorted by id."""
     family = stack(frames)
-    order = None if family["id"].is_sorted() else family["id"].arg_sort()
-    names = family.columns
-    return pl.DataFrame(
-        [family.drop_in_place(n).rechunk() if order is None else family.drop_in_place(n)[order] for n in names]
-    )
+    ids = family["id"].rechunk()  # it is searched often; the other columns may stay in the pieces that were read
+    return family.replace_column(0, ids) if ids.is_sorted() else family.sort("id")
 
 
 class Builder:

@@ -26,15 +26,17 @@ def groups(frame: pl.DataFrame, *keys: str | pl.Expr) -> Iterator[tuple[tuple[An
 
 def per_value(column: pl.Series, convert: Callable[[str], str | None]) -> pl.Series:
     """Convert a text column in Python, once per distinct value."""
-    column = column.cast(TEXT)
-    distinct = column.drop_nulls().unique()
-    if distinct.is_empty():
+    column = column if column.dtype == TEXT else column.cast(pl.String).cast(TEXT)
+    if column.null_count() == len(column):
         return column
-    codes = distinct.to_physical().to_numpy()
-    position = np.zeros(codes.max() + 1, np.uint32)
-    position[codes] = np.arange(len(codes))
-    converted = pl.Series(column.name, [convert(value) for value in distinct.to_list()], pl.String).cast(TEXT)
-    return converted.gather(pl.Series(position).gather(column.to_physical()))
+    # Slot 0 is for null. Each other slot is a category's code, plus one.
+    codes = column.to_physical()
+    slots = (codes + 1).fill_null(0).to_numpy() if codes.has_nulls() else codes.to_numpy() + 1
+    example = np.full(int(slots.max()) + 1, -1)
+    example[slots] = np.arange(len(slots))
+    used = example >= 0
+    values = [None if value is None else convert(value) for value in column[example[used]].to_list()]
+    return pl.Series(column.name, values, TEXT)[(np.cumsum(used, dtype=np.uint32) - 1)[slots]]
 
 
 def nullable(values: Ints, missing: int = -1) -> pl.Series:
@@ -62,8 +64,9 @@ class SpanArrays:
         self.start: Ints = spans["start_ns"].to_numpy()
         self.dur: Ints = spans["dur_ns"].to_numpy()
         self.run = spans["run"].fill_null(0).to_numpy()
-        self._kind = spans["kind"].to_physical().to_numpy()
         self._rows = {key: rows.astype(np.int32) for key, rows in groups(spans, "source", "device")}
+        kinds = spans["kind"].to_physical().to_numpy()
+        self._kinds = {key: kinds[rows] for key, rows in self._rows.items()}
 
     def end(self, ids: Ints) -> Ints:
         return self.start[ids] + self.dur[ids]
@@ -71,8 +74,9 @@ class SpanArrays:
     def ids(self, source: str, device: str | None, *kinds: str) -> Ints:
         """Spans of these kinds on one device, or on none (the host's side), in id order."""
         rows = self._rows.get((source, device), np.zeros(0, np.int32))
-        wanted = np.array([kind in kinds for kind in KINDS])
-        return rows[wanted[self._kind[rows]]].astype(np.int64)
+        return rows[np.array([kind in kinds for kind in KINDS])[self._kinds.get((source, device), rows)]].astype(
+            np.int64
+        )
 
     def by_start(self, ids: Ints) -> Ints:
         return ids[outer_first(self.start[ids], self.end(ids))]

@@ -4,8 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-# Any two times within this bound can be added or subtracted in 64 bits.
-MAX_NS = 2**62 - 1
+from opgap._model.units import MAX_NS
 
 Nanoseconds = Annotated[int, Meta(ge=0, le=MAX_NS)]
 Severity = Literal["info", "warning"]

@@ -7,7 +7,7 @@ from datetime import timedelta
 
 from opgap._model import units
 from opgap._model.errors import UsageError, quoted
-from opgap._model.facts import MAX_NS
+from opgap._model.units import MAX_NS
 
 Duration = str | timedelta
 LAST_RUN = 2**31 - 1

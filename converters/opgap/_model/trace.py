@@ -172,5 +172,9 @@ def argument(trace: Trace, name: str, ids: Ints) -> pl.Series | None:
 def family_rows(family: pl.DataFrame, ids: Ints) -> pl.Series:
     """The row of each span in a family's frame (which is sorted by id), or null."""
     known = family["id"].to_numpy()
-    rows = np.minimum(np.searchsorted(known, ids.astype(known.dtype)), len(known) - 1)
-    return pl.Series(rows).set(pl.Series(known[rows] != ids), None)
+    if known[-1] - known[0] == len(known) - 1:  # most families are of spans in a row
+        rows = np.clip(ids - known[0], 0, len(known) - 1)
+    else:
+        rows = np.minimum(np.searchsorted(known, ids.astype(known.dtype)), len(known) - 1)
+    absent = known[rows] != ids
+    return pl.Series(rows).set(pl.Series(absent), None) if absent.any() else pl.Series(rows)

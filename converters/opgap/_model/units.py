@@ -4,8 +4,8 @@ import re
 from decimal import Decimal
 
 from opgap._model.errors import UsageError, quoted
-from opgap._model.facts import MAX_NS
 
+MAX_NS = 2**62 - 1  # any two times within this bound can be added or subtracted in 64 bits
 NS_PER = {"ns": 1, "us": 10**3, "ms": 10**6, "s": 10**9}
 BYTES_PER = {"b": 1} | {f"{p}{i}b": 1024**n for n, p in enumerate("kmgt", 1) for i in ("", "i")}
 

@@ -3,8 +3,8 @@
 import polars as pl
 
 from opgap._model.errors import InputError, quoted
-from opgap._model.facts import MAX_NS
 from opgap._model.trace import TIMED_TABLES, Trace
+from opgap._model.units import MAX_NS
 from opgap._model.vocabulary import GAPS, WORK
 
 

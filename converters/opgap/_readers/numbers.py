@@ -1,8 +1,10 @@
 """Columns of numbers as text. Times go straight to integer nanoseconds, never through a float."""
 
+from typing import cast
+
 import polars as pl
 
-from opgap._model.facts import MAX_NS
+from opgap._model.units import MAX_NS
 
 EPOCH_NS = 10**18  # September 2001. A later time is Unix time: no machine has been up for that long.
 
@@ -18,6 +20,8 @@ _GROUPED = r"^[+-]?\d{{1,3}}(?:[{0}]\d{{3}}){{2,}}$"
 def nanoseconds(text: pl.Series, unit: str) -> pl.Series:
     """Null where the text is not a number, or too large to be a time."""
     value = text.cast(pl.Decimal(38, _DIGITS[unit]), strict=False).to_physical().cast(pl.Int64, strict=False)
+    if value.null_count() == len(value) or max(-cast(int, value.min()), cast(int, value.max())) <= MAX_NS // 2:
+        return value
     return value.set((value > MAX_NS // 2) | (value < -MAX_NS // 2), None)
 
 

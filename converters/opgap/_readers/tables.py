@@ -1,12 +1,17 @@
-"""Reads CSV as vendors write it and as spreadsheets save it. Every cell comes back as text."""
+"""Reads CSV as vendors write it and as spreadsheets save it. Cells come back as text."""
 
 import csv
 import io
 import re
 import unicodedata
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from contextvars import copy_context
 from dataclasses import dataclass
+from itertools import count
 
+import numpy as np
 import polars as pl
 
 from opgap._model.errors import InputError, quoted
@@ -18,7 +23,7 @@ DELIMITERS = ",;\t|"
 NULLS = ["N/A", "NA", "n/a", "#N/A", ""]
 ROW = "_row"  # the column that holds each row's line number
 _HEADER_LINES = 60  # how far down a header may stand
-_BLOCK_BYTES = 16 << 20
+_BLOCK_BYTES = 8 << 20
 
 
 def key(title: str) -> str:
@@ -70,23 +75,27 @@ class Table:
             name = key(title)
             self.titles[name if name and name not in self.titles else f"column{position + 1}"] = title
         self.cut_rows = 0
+        # A reader may note here what a column turned out to be. Later batches then come typed, if they can.
+        self.types: dict[str, pl.DataType] = {}
         self._mark: str | None = None
 
     def pick(self, *keys: str) -> str | None:
         """The first of these columns that the table has."""
         return next((name for name in keys if name in self.titles), None)
 
-    def batches(self) -> Iterator[pl.DataFrame]:
+    def _frames(self) -> Iterator[pl.DataFrame]:
         line = self.header.line + 1
         for block in self._whole_rows():
-            frame = self._parse(block, line).with_row_index(ROW, line)
-            line += frame.height
-            first = pl.col(next(iter(self.titles)))
+            frame = self._parse(block, line)
+            yield frame.insert_column(0, pl.Series(ROW, np.arange(line, line := line + frame.height)))
+
+    def batches(self) -> Iterator[pl.DataFrame]:
+        for frame in _one_ahead(self._frames()):
             # Blank rows, and the header again where files were pasted together.
-            blank = pl.all_horizontal(pl.col(list(self.titles)).is_null())
-            suspects = frame.select(first.is_null() | (first == self.header.titles[0])).to_series()
-            if suspects.any():
-                frame = frame.filter(~(blank | first.eq_missing(self.header.titles[0])))
+            first = frame[next(iter(self.titles))]
+            again = first.cast(pl.String).eq_missing(self.header.titles[0])
+            if first.has_nulls() or again.any():
+                frame = frame.filter(~(pl.all_horizontal(pl.col(list(self.titles)).is_null()) | again))
             if frame.height:
                 yield frame
 
@@ -99,6 +108,8 @@ class Table:
 
     def floats(self, batch: pl.DataFrame, column: str) -> pl.Series | None:
         """The column as numbers; None if it holds other text."""
+        if batch[column].dtype.is_numeric():
+            return batch[column].cast(pl.Float64)
         values, text = self._convert(batch, column, lambda cells: cells.cast(pl.Float64, strict=False))
         return values if values.null_count() == text.null_count() else None
 
@@ -111,13 +122,13 @@ class Table:
     def _convert(
         self, batch: pl.DataFrame, column: str, convert: Callable[[pl.Series], pl.Series]
     ) -> tuple[pl.Series, pl.Series]:
-        text = batch[column]
-        if self._decimal_mark(batch) == "." and (values := convert(text)).null_count() == text.null_count():
-            return values, text
+        text = batch[column].cast(pl.String)
+        if self._decimal_mark(batch) == ".":
+            padded = (text[0] or "").endswith("\t")  # as msProf's timestamps are
+            if (values := convert(text.str.strip_chars() if padded else text)).null_count() == text.null_count():
+                return values, text
         text = text.str.strip_chars()
         text = text.set(text.is_in(NULLS), None)
-        if self._mark == "." and (values := convert(text)).null_count() == text.null_count():
-            return values, text
         return convert(pl.select(numbers.plain(pl.lit(text), self._mark or ".")).to_series()), text
 
     def _decimal_mark(self, batch: pl.DataFrame) -> str:
@@ -140,18 +151,21 @@ class Table:
         rest, skip = b"", self.header.line
         old_mac = "\r" in self.file.head and "\n" not in self.file.head
         for block in self.file.blocks(_BLOCK_BYTES):
-            rest += block.replace(b"\r", b"\n") if old_mac else block
-            while skip and (found := re.search(rb"\r\n|\n|\r(?=[^\n])", rest)):
-                rest, skip = rest[found.end() :], skip - 1
-            cut = rest.rfind(b"\n") + 1
-            quotes = rest.count(b'"', 0, cut)
+            block = block.replace(b"\r", b"\n") if old_mac else block
+            if skip:
+                block, rest = rest + block, b""
+            while skip and (found := re.search(rb"\r\n|\n|\r(?=[^\n])", block)):
+                block, skip = block[found.end() :], skip - 1
+            cut = 0 if skip else block.rfind(b"\n") + 1
+            quotes = rest.count(b'"') + int(np.count_nonzero(np.frombuffer(block, np.uint8, cut) == ord('"')))
             while cut and quotes % 2:
-                before = rest.rfind(b"\n", 0, cut - 1) + 1
-                quotes, cut = quotes - rest.count(b'"', before, cut), before
-            limits.LINE.check(len(rest) - cut, self.file.place)
-            if cut and not skip:
-                yield rest[:cut]
-                rest = rest[cut:]
+                before = block.rfind(b"\n", 0, cut - 1) + 1
+                quotes, cut = quotes - block.count(b'"', before, cut), before
+            if cut:
+                limits.LINE.check(len(rest) + block.find(b"\n"), self.file.place)
+                yield b"".join((rest, memoryview(block)[:cut]))
+            rest = block[cut:] if cut else rest + block
+            limits.LINE.check(len(rest), self.file.place)
         if rest.strip() and not skip:
             last = rest.rpartition(b"\n")[2]
             if last.strip() and len(split(last.decode(), self.header.delimiter)) < len(self.titles):
@@ -161,19 +175,21 @@ class Table:
                 yield rest
 
     def _parse(self, block: bytes, line: int) -> pl.DataFrame:
-        schema = dict.fromkeys(self.titles, pl.String)
+        schema: dict[str, pl.DataType] = dict.fromkeys(self.titles, pl.String())
         delimiter = self.header.delimiter
+        attempts = [schema | self.types, schema] if self.types and self._mark == "." else [schema]
         if f'{delimiter} "'.encode() not in block[:65536]:
-            try:
-                # The first row sets the width that Polars expects, so give it a full one.
-                return pl.read_csv(
-                    (delimiter.join(self.titles) + "\n").encode() + block,
-                    separator=delimiter,
-                    schema=schema,
-                    null_values=NULLS,
-                )
-            except pl.exceptions.PolarsError:
-                pass  # Python's reader is more lenient, and can tell the line
+            for attempt in attempts:
+                with suppress(pl.exceptions.PolarsError):
+                    return pl.read_csv(
+                        block,
+                        has_header=False,
+                        separator=delimiter,
+                        schema=attempt,
+                        null_values=NULLS,
+                        missing_columns="insert",
+                    )
+        # Python's reader is more lenient, and can tell the line.
         rows = []
         reader = csv.reader(io.StringIO(block.decode(), newline=""), delimiter=delimiter, skipinitialspace=True)
         try:
@@ -185,3 +201,17 @@ class Table:
         except csv.Error as error:
             raise self.file.error(f"{error}. Export the profile again.", f"line {line + len(rows)}") from None
         return pl.DataFrame(rows, schema=schema, orient="row")
+
+
+def _one_ahead(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Polars releases the GIL, so the next batch is parsed while the caller works on this one."""
+    context = copy_context()  # for the progress display
+    with ThreadPoolExecutor(1) as pool:
+        frame = context.run(next, frames, None)
+        for number in count():
+            if frame is None:
+                return
+            # The second batch waits for what the caller learns from the first.
+            coming = pool.submit(context.run, next, frames, None) if number else None
+            yield frame
+            frame = coming.result() if coming else context.run(next, frames, None)

@@ -17,11 +17,7 @@ def members(frame: pl.DataFrame) -> pl.Series:
     """`"a":1,"b":"x"` for each row. Nulls are left out."""
     parts = []
     for column in frame:
-        text = (
-            column
-            if column.dtype.is_numeric() or column.dtype == pl.Boolean
-            else per_value(column.cast(pl.String) if column.dtype == pl.Enum else column, quote)
-        )
+        text = column if column.dtype.is_numeric() or column.dtype == pl.Boolean else per_value(column, quote)
         parts.append(pl.lit(f"{quote(column.name)}:") + pl.lit(text).cast(pl.String))
     return pl.select(pl.concat_str(parts, separator=",", ignore_nulls=True)).to_series()
 

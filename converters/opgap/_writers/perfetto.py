@@ -87,7 +87,8 @@ class _Strings:
         """0 for null."""
         if column.dtype != TEXT:
             column = pl.Series(column.dtype.categories, dtype=TEXT).gather(column.to_physical())  # type: ignore[attr-defined]
-        ids: Ints = (column.to_physical() + 1).fill_null(0).to_numpy()
+        codes = column.to_physical()
+        ids: Ints = (codes + 1).fill_null(0).to_numpy() if codes.has_nulls() else codes.to_numpy() + 1
         sent = self._sent.get(table, np.ones(1, bool))
         if ids.max() >= len(sent):
             sent = np.append(sent, np.zeros(int(ids.max()) + 1, bool))
@@ -236,13 +237,15 @@ class _Timeline:
 
     def _annotation(self, column: pl.Series) -> Message:
         present = column.is_not_null().to_numpy() if column.has_nulls() else None
+        if present is not None and (column.dtype.is_numeric() or column.dtype == pl.Boolean):
+            column = column.fill_null(strategy="zero")
         value: Varint | Fixed64
         if column.dtype.is_float():
-            value = Fixed64(_Annotation.DOUBLE_VALUE_FIELD_NUMBER, column.fill_null(0).to_numpy())
+            value = Fixed64(_Annotation.DOUBLE_VALUE_FIELD_NUMBER, column.to_numpy())
         elif column.dtype.is_integer():
-            value = Varint(_Annotation.INT_VALUE_FIELD_NUMBER, column.fill_null(0).to_numpy())
+            value = Varint(_Annotation.INT_VALUE_FIELD_NUMBER, column.to_numpy())
         elif column.dtype == pl.Boolean:
-            value = Varint(_Annotation.BOOL_VALUE_FIELD_NUMBER, column.cast(pl.UInt8).fill_null(0).to_numpy())
+            value = Varint(_Annotation.BOOL_VALUE_FIELD_NUMBER, column.cast(pl.UInt8).to_numpy())
         else:
             value = Varint(
                 _Annotation.STRING_VALUE_IID_FIELD_NUMBER, self._strings.ids("debug_annotation_string_values", column)

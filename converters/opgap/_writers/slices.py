@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 import polars as pl
@@ -67,7 +68,8 @@ class Slicer:
 def _take(frame: pl.DataFrame, rows: Ints) -> pl.DataFrame:
     """Through a slice first: gathering straight from a long frame in many chunks would copy all of it."""
     low = int(rows.min())
-    return frame.slice(low, int(rows.max()) - low + 1)[rows - low]
+    part = frame.slice(low, int(rows.max()) - low + 1)
+    return part if part.height == len(rows) and (np.diff(rows) == 1).all() else part[rows - low]
 
 
 def _add_family(args: dict[str, pl.Series], family: pl.DataFrame, ids: Ints, reserved: list[str]) -> None:
@@ -77,7 +79,12 @@ def _add_family(args: dict[str, pl.Series], family: pl.DataFrame, ids: Ints, res
     rows = family_rows(family, ids)
     if rows.null_count() == len(rows):
         return
-    for column in family.drop("id").select(pl.all().gather(rows)):
+    if rows.has_nulls():
+        low, high = cast(int, rows.min()), cast(int, rows.max())
+        found = family.slice(low, high - low + 1)[rows - low]
+    else:
+        found = _take(family, rows.to_numpy())
+    for column in found.get_columns()[1:]:
         name = f"vendor_{column.name}" if column.name in reserved else column.name
         if (other := args.get(name)) is not None:
             if other.dtype != column.dtype:

@@ -95,16 +95,15 @@ def _read_kernels(files: list[File], builder: Builder) -> tuple[pl.DataFrame, pl
     parts = [part for file in files if (part := csv_tables.read_tasks(file, builder))[0].height]
     if not parts:
         return pl.DataFrame(schema=TASKS), pl.DataFrame()
+    if len(parts) == 1:
+        return conform(parts[0][0], TASKS), parts[0][1]
     kernels = stack(tasks for tasks, _ in parts)
     # A column that every table has keeps the rows in step, even for a table with no other.
-    args = stack(
-        args.with_columns(_any=tasks["dur_ns"]) if args.width else tasks.select(_any="dur_ns") for tasks, args in parts
-    )
-    if len(parts) > 1:
-        first = kernels.select(pl.struct("device", "stream", "name", "start_ns").is_first_distinct()).to_series()
-        repeats = len(first) - int(first.sum())
-        builder.inform("repeated_kernels", f"{counted(repeats, 'kernel')} stand in two tables: counted once.", repeats)
-        kernels, args = kernels.filter(first), args.filter(first)
+    args = stack(pl.DataFrame([tasks["dur_ns"].alias("_any"), *args]) for tasks, args in parts)
+    first = kernels.select(pl.struct("device", "stream", "name", "start_ns").is_first_distinct()).to_series()
+    repeats = len(first) - int(first.sum())
+    builder.inform("repeated_kernels", f"{counted(repeats, 'kernel')} stand in two tables: counted once.", repeats)
+    kernels, args = kernels.filter(first), args.filter(first)
     return conform(kernels, TASKS), args.drop("_any")
 
 

@@ -5,7 +5,7 @@ import re
 import polars as pl
 
 from opgap._model import units
-from opgap._model.builder import Builder, stack
+from opgap._model.builder import Builder, in_one_piece, stack
 from opgap._model.trace import END, TEXT
 from opgap._model.vocabulary import counted
 from opgap._readers.capture.files import File
@@ -14,7 +14,7 @@ from opgap._readers.msprof.layout import device_in_path, header_of
 from opgap._readers.numbers import EPOCH_NS
 from opgap._readers.tables import ROW, Table
 
-_TEXT_COLUMNS = re.compile(r".*(shapes|types|formats|name|state|eligible)")
+_TEXT_COLUMNS = re.compile(r".*(shapes|types?|formats|name|state|eligible|core)")
 _COUNT_COLUMNS = re.compile(r".*(id|dim|num|cycles|fops)")
 _SPREADSHEET_NS = 10_000  # 15 digits of an epoch time in microseconds
 
@@ -87,7 +87,8 @@ def read_tasks(file: File, builder: Builder) -> tuple[pl.DataFrame, pl.DataFrame
                 "dur_ns": lengths,
             }
         )
-        others = _other_columns(table, batch, used)
+        others = spelling.one_spelling(_other_columns(table, batch, used), frame["task_type"] == "AI_VECTOR_CORE")
+        table.types = table.types | {key: TEXT for key in (name, op_type) if key}
         tasks.append(frame if timed.all() else frame.filter(timed))
         args.append(others if timed.all() or not others.width else others.filter(timed))
     table.report(builder)
@@ -96,15 +97,14 @@ def read_tasks(file: File, builder: Builder) -> tuple[pl.DataFrame, pl.DataFrame
     )
     if not any(frame.height for frame in tasks):
         return pl.DataFrame(), pl.DataFrame()
-    all_tasks, all_args = stack(tasks).rechunk(), stack(args)
-    del tasks, args
+    all_tasks, all_args = in_one_piece(tasks), stack(args)
     all_tasks = spelling.classify(
         all_tasks,
         all_kernels=name != "kernelname",
         cores_told_apart=spelling.tells_cores_apart(all_tasks["task_type"], all_args.columns),
     )
     basis = "reconstructed" if not fractions and _flag_rounded_starts(file, all_tasks, builder) else "measured"
-    return all_tasks.with_columns(basis=pl.lit(basis, TEXT)), spelling.one_spelling(all_args, all_tasks["engine"])
+    return all_tasks.with_columns(basis=pl.lit(basis, TEXT)), all_args
 
 
 def _other_columns(table: VendorTable, batch: pl.DataFrame, used: set[str | None]) -> pl.DataFrame:
@@ -113,12 +113,14 @@ def _other_columns(table: VendorTable, batch: pl.DataFrame, used: set[str | None
         cells = batch[key]
         if key in used or cells.null_count() == len(cells):
             continue
-        typed: pl.Series | None = None
-        if not _TEXT_COLUMNS.fullmatch(key):
+        typed = cells if cells.dtype.is_numeric() else None
+        if typed is None and not _TEXT_COLUMNS.fullmatch(key):
             if _COUNT_COLUMNS.fullmatch(key):
                 typed = cells.cast(pl.Int64, strict=False)
             if typed is None or typed.null_count() > cells.null_count():
                 typed = table.floats(batch, key)
+        if typed is not None or _TEXT_COLUMNS.fullmatch(key):
+            table.types = table.types | {key: TEXT if typed is None else typed.dtype}
         name = {"acceleratorcore": "task_type", "waittimeus": "task_wait_time_us"}.get(key) or spelling.argument_name(
             title
         )
@@ -128,6 +130,8 @@ def _other_columns(table: VendorTable, batch: pl.DataFrame, used: set[str | None
 
 def _refuse_rounded_starts(table: VendorTable, batch: pl.DataFrame, column: str, starts: pl.Series) -> None:
     """A spreadsheet writes `5.42118E+14`. With fewer than 15 digits, the order of the kernels is lost."""
+    if (starts.drop_nulls().to_numpy() % 100).any():  # so short a number ends in zeros
+        return
     coarse = batch[column].str.contains(r"^\s*\d(?:[.,]\d{0,11})?[eE]\+?\d") & (starts > 10**12)
     if coarse.any():
         row = batch.filter(coarse)

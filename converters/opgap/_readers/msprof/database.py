@@ -11,9 +11,9 @@ import polars as pl
 
 from opgap._model.builder import Builder
 from opgap._model.columns import nullable, parent_rows
-from opgap._model.facts import MAX_NS
 from opgap._model.intervals import Ints
 from opgap._model.trace import TEXT, conform
+from opgap._model.units import MAX_NS
 from opgap._model.vocabulary import REGION, counted
 from opgap._readers.capture.files import GZIP_MAGIC, File
 from opgap._readers.msprof import spelling
@@ -191,7 +191,7 @@ def _tasks(db: _Database) -> tuple[pl.DataFrame, pl.DataFrame]:
     tasks = tasks.with_columns(
         device=pl.col("deviceId").cast(pl.Int32, strict=False), stream=pl.col("streamId").cast(pl.Int32, strict=False)
     )
-    return tasks, spelling.one_spelling(pl.DataFrame(named) if named else args, tasks["engine"])
+    return tasks, spelling.one_spelling(pl.DataFrame(named) if named else args, tasks["task_type"] == "AI_VECTOR_CORE")
 
 
 def _memory(db: _Database) -> pl.DataFrame:

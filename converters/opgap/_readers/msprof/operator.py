@@ -48,7 +48,7 @@ def read_operators(capture: Capture, builder: Builder) -> None:
     for device in spans["device"].unique(maintain_order=True):
         builder.device(device)
     ids = builder.spans(spans, kind="compute", track="operators", basis="reconstructed")
-    builder.arguments("kernel", ids, spelling.one_spelling(stack(args), spans["engine"]))
+    builder.arguments("kernel", ids, spelling.one_spelling(stack(args), spans["engine"] == VECTOR_CORE))
     builder.warn(
         "no_start_times",
         "This table has durations but no start times, so operators are laid end to end and no gap can be inferred.",

@@ -48,12 +48,13 @@ def _add_iterations(iterations: pl.DataFrame, builder: Builder) -> None:
 def _add_steps_of_kernels(kernels: pl.DataFrame, builder: Builder) -> pl.Series:
     """With only a step number on each kernel, a step lasts from its first kernel to its last."""
     steps = (
-        kernels.drop_nulls("step")
+        kernels.select("device", "step", "start_ns", "dur_ns")
+        .drop_nulls("step")
         .group_by("device", "step")
         .agg(pl.col("start_ns").min(), dur_ns=END.max() - pl.col("start_ns").min())
         .sort("device", "start_ns", "step")
         .with_columns(run=pl.int_range(1, pl.len() + 1).over("device"), name=pl.format("step {}", "step"))
     )
     builder.spans(steps.with_columns(device=DEVICE_NAME), kind="run", track="steps", basis="inferred")
-    keys = ["device", "step"]
-    return kernels.select(keys).join(steps.select(*keys, "run"), on=keys, how="left", maintain_order="left")["run"]
+    key = pl.col("step") * 4096 + pl.col("device")
+    return kernels.select(key.replace_strict(steps.select(key).to_series(), steps["run"], default=None)).to_series()

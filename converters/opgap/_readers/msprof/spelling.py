@@ -80,32 +80,31 @@ def argument_name(title: str) -> str:
     return values.argument_name(title).replace("data_types", "types").replace("block_num", "block_dim")
 
 
-def one_spelling(args: pl.DataFrame, engine: pl.Series) -> pl.DataFrame:
+def one_spelling(args: pl.DataFrame, on_vector_core: pl.Series) -> pl.DataFrame:
     """Shapes, types and pipe ratios as every vendor's are spelt."""
 
     def tensor_list(text: str) -> list[str]:
         return text.strip().strip('"').split(";")
 
-    for name in args.columns:
-        if args[name].dtype.is_numeric() and name.endswith(("put_shapes", "put_types", "put_formats")):
-            args = args.with_columns(args[name].cast(pl.String))
+    columns = args.to_dict()
+    for name, column in columns.items():
         if name.endswith("put_shapes"):
-            args = args.with_columns(
-                per_value(args[name], lambda t: tensors.shapes(re.findall(r"-?\d+", one) for one in tensor_list(t)))
+            columns[name] = per_value(
+                column, lambda t: tensors.shapes(re.findall(r"-?\d+", one) for one in tensor_list(t))
             )
         elif name.endswith("put_types"):
-            args = args.with_columns(per_value(args[name], lambda t: tensors.types(tensor_list(t))))
+            columns[name] = per_value(column, lambda t: tensors.types(tensor_list(t)))
         elif name.endswith("put_formats"):
-            args = args.with_columns(per_value(args[name], lambda t: t.replace("FORMAT_", "")))
+            columns[name] = per_value(column, lambda t: t.replace("FORMAT_", ""))
     pipes: dict[str, dict[str | None, str]] = {}
     for name in args.columns:
         if (match := _RATIO.fullmatch(name)) and args[name].dtype.is_numeric():
             pipes.setdefault(f"{match[2].replace('cube', 'mac')}_ratio", {})[match[1]] = name
     for ours, theirs in pipes.items():
         if len(theirs) == 1:
-            args = args.rename({next(iter(theirs.values())): ours})
+            columns[ours] = columns.pop(next(iter(theirs.values())))
         elif {"aic", "aiv"} <= set(theirs):
             # Both kinds of core have this pipe: the plain name is that of the core on which the kernel ran.
-            vector = (engine == VECTOR_CORE) | (args[theirs["aic"]].fill_null(0) == 0)
-            args = args.with_columns(pl.when(vector).then(theirs["aiv"]).otherwise(theirs["aic"]).alias(ours))
-    return args
+            matrix, vector = args[theirs["aic"]], args[theirs["aiv"]]
+            columns[ours] = vector.zip_with(on_vector_core.fill_null(False) | (matrix.fill_null(0) == 0), matrix)
+    return pl.DataFrame(columns)

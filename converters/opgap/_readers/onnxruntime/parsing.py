@@ -138,14 +138,14 @@ def parse(file: File, builder: Builder) -> Parsed:
     if not damage.events:
         raise file.error("none of its events can be read. Record the profile again.")
     damage.report(file, builder)
-    table = stack(table for part in parts for table in part.tables)
+    tables = [table for part in parts for table in part.tables]
     repaired = {name for part in parts for name in part.repaired}
     del parts
-    own = [name for name in table.columns if not name.startswith("=")]
-    events = _literal_names(table.select(own).rechunk(), table.columns, repaired, builder)
-    return Parsed(
-        events, _spell_shapes(table.drop(own).rename(lambda name: name[1:])), damage.cut_off, damage.session_starts
-    )
+    table = stack(tables)
+    del tables
+    own = pl.DataFrame([column.rechunk() for column in table if not column.name.startswith("=")])
+    args = _spell_shapes({column.name[1:]: column for column in table if column.name.startswith("=")})
+    return Parsed(_literal_names(own, args.columns, repaired, builder), args, damage.cut_off, damage.session_starts)
 
 
 def _parse_part(file: File) -> _Part:
@@ -230,7 +230,7 @@ class _Columns:
 def _literal_names(events: pl.DataFrame, columns: list[str], repaired: set[str], builder: Builder) -> pl.DataFrame:
     """In a release that does not escape names, `dir\\new` decodes without error, but to the wrong name."""
     wasm = events["pid"][0] == 42  # has no memory arguments in any release
-    escapes = not repaired and (wasm or "=mem_bytes_in_use" in columns)
+    escapes = not repaired and (wasm or "mem_bytes_in_use" in columns)
     names = events["name"].unique().cast(pl.String)
     wrong = set() if escapes else set(names.filter(names.str.contains(r"[\x00-\x1f\\]")).to_list()) - repaired
     count = len(wrong | repaired)
@@ -247,15 +247,12 @@ def _literal_names(events: pl.DataFrame, columns: list[str], repaired: set[str],
     )
 
 
-def _spell_shapes(args: pl.DataFrame) -> pl.DataFrame:
+def _spell_shapes(args: dict[str, pl.Series]) -> pl.DataFrame:
     def pairs(text: str) -> list[tuple[str, list[str]]]:
         return [(kind, re.findall(r"-?\d+", dims)) for kind, dims in re.findall(r'"([^"]*)"\s*:\s*\[([^]]*)]', text)]
 
     for theirs, side in _SHAPES.items():
-        if theirs in args.columns:
-            given = args[theirs]
-            args = args.drop(theirs).with_columns(
-                per_value(given, lambda t: tensors.shapes(d for _, d in pairs(t)) or None).alias(f"{side}_shapes"),
-                per_value(given, lambda t: tensors.types(k for k, _ in pairs(t)) or None).alias(f"{side}_types"),
-            )
-    return args
+        if (given := args.pop(theirs, None)) is not None:
+            args[f"{side}_shapes"] = per_value(given, lambda t: tensors.shapes(d for _, d in pairs(t)) or None)
+            args[f"{side}_types"] = per_value(given, lambda t: tensors.types(k for k, _ in pairs(t)) or None)
+    return pl.DataFrame(args)
