@@ -51,9 +51,9 @@ def msprof_table(path: Path, rows: int) -> None:
             metrics[1] = metrics[14] = str(dice.randrange(10**7))
             unused = range(13) if kind % 2 else range(13, 24)  # the other kind of core reports zeros
             metrics = [("0" if at in (1, 14) else "0.0") if at in unused else text for at, text in enumerate(metrics)]
-            core = ("AI_CORE", "AI_VECTOR_CORE")[kind % 2]
+            op, core = f"Operator{kind}", ("AI_CORE", "AI_VECTOR_CORE")[kind % 2]
             out.write(
-                f"{row // 2000 + 1},0,4294967295,{row % 65536},2,aclnnOperator{kind}_Operator{kind}AiCore_Operator{kind},Operator{kind},dynamic,{core},"
+                f"{row // 2000 + 1},0,4294967295,{row % 65536},2,aclnn{op}_{op}AiCore_{op},{op},dynamic,{core},"
                 f'{synthetic.micro(clock)}\t,{synthetic.micro(length)},1.5,40,0,NO,"""4096,{kind + 1}024;1024""",'
                 f'FLOAT16;FLOAT16,ND;ND,"""4096,{kind + 1}024""",FLOAT16,ND,N/A,{",".join(metrics)}\n'
             )

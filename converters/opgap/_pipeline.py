@@ -15,6 +15,7 @@ from opgap._analysis.merge import merge
 from opgap._analysis.repeats import detect_runs
 from opgap._analysis.runs import assign_runs
 from opgap._analysis.selection import select_between, select_runs
+from opgap._model import units
 from opgap._model.errors import InputError
 from opgap._model.facts import Diagnostic
 from opgap._model.measurements import Benchmarks
@@ -23,6 +24,7 @@ from opgap._model.options import Options
 from opgap._model.summary import SummaryData
 from opgap._model.trace import MARKERS, Trace, with_diagnostics
 from opgap._model.validate import validate
+from opgap._model.vocabulary import KIND_TITLES
 from opgap._readers import READERS, gbench
 from opgap._readers.capture.files import Capture, File
 from opgap._readers.discovery import captures_at, walk
@@ -31,6 +33,7 @@ from opgap._writers.output import replacing
 
 # Perfetto's engine needs about this much for each, and a browser gives it about 2 GB.
 _BYTES_PER_SLICE, _BYTES_PER_ARGUMENT = 300, 25
+_BUDGET_MARKERS = 4  # devices
 _BROWSER_BYTES = 1 << 30
 
 
@@ -150,13 +153,20 @@ def write(
 
 
 def _with_findings(trace: Trace, summary: SummaryData) -> Trace:
-    owners = {device.name: device.source for device in trace.devices}
+    """These markers have no source: they are worked out anew for each output, and are not read back."""
     rows = [
-        (owners[f.device], f.id, f.start_ns, f.end_ns - f.start_ns, f"{f.device}: {f.message} {f.advice}")
-        for f in summary.findings
+        (None, f.id, f.start_ns, f.end_ns - f.start_ns, f"{f.device}: {f.message} {f.advice}") for f in summary.findings
     ]
-    found = pl.DataFrame(rows, schema=dict(MARKERS), orient="row")
-    return replace(trace, markers=pl.concat([trace.markers, found]).unique(maintain_order=True))
+    # Zoomed out, Perfetto draws a thousand tiny gaps as one solid bar, so the shares stand above in words.
+    for device in summary.devices if len(summary.devices) <= _BUDGET_MARKERS else []:
+        shares = [
+            f"{device.mark(kind)}{units.share(time, device.window_ns)} {KIND_TITLES[kind].lower()}"
+            for kind, time in device.budget_ns.items()
+            if time
+        ]
+        about = f"The budget of {device.name}'s window of {units.duration(device.window_ns)}."
+        rows += [(None, f"{device.name}: {', '.join(shares)}", device.start_ns, device.window_ns, about)] * bool(shares)
+    return replace(trace, markers=pl.concat([trace.markers, pl.DataFrame(rows, schema=dict(MARKERS), orient="row")]))
 
 
 def _too_large(trace: Trace) -> list[Diagnostic]:

@@ -26,7 +26,7 @@ class Summary(dict[str, Any]):
         return as_string(lambda console: show_summary(console, self._data))
 
     def _repr_html_(self) -> str:
-        from opgap._report.notebook import summary_html
+        from opgap._report.html import summary_html
 
         return summary_html(self._data)
 

@@ -83,7 +83,10 @@ def save(
 def merge(
     inputs: Sequence[Input] | Mapping[str, Input], *, align: str = "auto", offsets: Mapping[str, Duration] | None = None
 ) -> Trace:
-    """Put traces or paths on one timeline. A mapping's keys are their labels; `offsets={"rank1": "+1.5ms"}` moves one."""
+    """Put traces or paths on one timeline.
+
+    A mapping's keys are their labels. `offsets={"rank1": "+1.5ms"}` moves one.
+    """
     if isinstance(inputs, str | os.PathLike | Trace):
         raise UsageError("merge takes a list of traces or paths, or a dict of them by label.")
     labels: list[str | None] = list(inputs) if isinstance(inputs, Mapping) else [None] * len(inputs)

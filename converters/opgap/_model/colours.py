@@ -20,5 +20,6 @@ KIND_SEEDS = {
     "idle": "amber#2755",
     "unobserved": "pale#2096",
 }
+MARKER_SEED = "op#4071"
 # Greens, teals and blues, so that no kernel looks like a gap.
 OPERATOR_SEEDS = tuple(f"op#{n}" for n in (71, 607, 171, 5965, 1741, 4071, 2266, 1108, 5227, 796, 124, 2427))

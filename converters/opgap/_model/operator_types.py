@@ -16,7 +16,8 @@ _SAME = {
     "Reorder": r"reorder(input|output)?|transdata",
     "Transpose": r"transposed?|permute",
     "Copy": r"memcpy.*|copy_?|tensormove|viewcopy",
-    "Elementwise": r"add(v2)?|sub(tract)?|mul(tiply)?|muladd|(real)?div(ide)?|relu|sigmoid|tanh|(bias|fast|quick)?gelu|erf|eltwise|subgraph",
+    "Elementwise": r"add(v2)?|sub(tract)?|mul(tiply)?|muladd|(real)?div(ide)?|"
+    r"relu|sigmoid|tanh|(bias|fast|quick)?gelu|erf|eltwise|subgraph",
 }
 _PATTERNS = {name: re.compile(pattern) for name, pattern in _SAME.items()}
 

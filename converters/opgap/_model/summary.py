@@ -5,6 +5,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from opgap._model.facts import Alignment, Diagnostic
+from opgap._model.vocabulary import KIND_OF_CAUSE
 
 SCHEMA_VERSION = 1
 
@@ -107,6 +108,10 @@ class DeviceSummary(Struct, kw_only=True):
     regions: Annotated[list[Total], Meta(description="The user's named regions.")]
     groups: Annotated[list[Total] | None, Meta(description="With --by.")] = None
     operator: Annotated[OperatorDetail | None, Meta(description="With --op.")] = None
+
+    def mark(self, part: str) -> str:
+        """`~` if some of this kind or cause is an estimate."""
+        return "~" * any(part in (known, KIND_OF_CAUSE.get(known)) for known in self.estimated_parts_ns)
 
 
 class Finding(Struct, kw_only=True):

@@ -33,6 +33,8 @@ def _problem(trace: Trace) -> str | None:
             source = place.get("source", owners.get(device or ""))
             if source not in labels or (device is not None and owners[device] != source):
                 return f"its {name} name the source {quoted(source)}, which is unknown or not their device's"
+    if any(not 0 <= index < len(s.graph) for s in trace.sources for node in s.graph for index in node.inputs):
+        return "a node of a graph is fed by a node that the graph does not have"
     if unknown := set(owners.values()) - set(labels):
         return f"a device names the source {quoted(unknown.pop())}, which is not among its sources"
     return _span_problem(trace.spans) or _link_problem(trace)

@@ -26,7 +26,7 @@ class OnnxRuntimeRecorder(Recorder):
         with opgap.OnnxRuntimeRecorder("model.onnx", "run.pftrace") as session:
             session.run(None, feeds)
 
-    `model` is a path or bytes, with InferenceSession's own keywords after it; or a session made with `enable_profiling`.
+    `model` is a path or bytes, with InferenceSession's own keywords; or a session made with `enable_profiling`.
     """
 
     def __init__(

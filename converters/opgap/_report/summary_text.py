@@ -7,7 +7,7 @@ from opgap._model import units
 from opgap._model.colours import KIND_COLOURS
 from opgap._model.summary import DeviceSummary, SummaryData
 from opgap._model.vocabulary import CAUSE_MEANINGS, KIND_OF_CAUSE, KIND_TITLES, counted
-from opgap._report.tabular import Grid, guess, operator_grids, side_by_side
+from opgap._report.tabular import Grid, operator_grids, side_by_side
 from opgap._report.terminal import bar, line, show, show_grid, table, text
 
 _IN_FULL_DEVICES = 4  # more are only set side by side
@@ -72,7 +72,7 @@ def _budget(console: Console, summary: SummaryData, device: DeviceSummary) -> No
     grid.columns[0].no_wrap = True
     for kind, time in device.budget_ns.items():
         if time or kind in ("compute", "host_overhead", "idle"):
-            amount = guess(device, kind) + units.duration(time), units.share(time, device.window_ns)
+            amount = device.mark(kind) + units.duration(time), units.share(time, device.window_ns)
             grid.add_row(
                 KIND_TITLES[kind], *map(text, amount), bar(console, time / max(device.window_ns, 1), KIND_COLOURS[kind])
             )
@@ -81,7 +81,7 @@ def _budget(console: Console, summary: SummaryData, device: DeviceSummary) -> No
                 meaning = CAUSE_MEANINGS[cause] * (console.width >= _MEANINGS_FROM_WIDTH)
                 cells = (
                     f"  {cause}",
-                    guess(device, cause) + units.duration(part),
+                    device.mark(cause) + units.duration(part),
                     units.share(part, device.window_ns),
                     meaning,
                 )
@@ -140,7 +140,7 @@ def _runs(console: Console, device: DeviceSummary) -> None:
         [
             str(run.run),
             mark + units.duration(run.dur_ns),
-            *(guess(device, kind) + units.share(run.budget_ns[kind], sum(run.budget_ns.values())) for kind in kinds),
+            *(device.mark(kind) + units.share(run.budget_ns[kind], sum(run.budget_ns.values())) for kind in kinds),
         ]
         for run in listed
     ]

@@ -30,11 +30,6 @@ class Grid:
     numeric: range  # the columns that align right
 
 
-def guess(device: DeviceSummary, part: str) -> str:
-    """`~` if some of this kind or cause is an estimate."""
-    return "~" * any(part in (known, KIND_OF_CAUSE.get(known)) for known in device.estimated_parts_ns)
-
-
 def device_row(summary: SummaryData, device: DeviceSummary) -> list[object]:
     """The cells under DEVICE_COLUMNS."""
     findings = " ".join(dict.fromkeys(finding.id for finding in summary.findings if finding.device == device.name))
@@ -58,7 +53,7 @@ def side_by_side(summary: SummaryData) -> Grid:
             device.name,
             units.duration(device.window_ns),
             "-" if device.runs.p50_ns is None else "~" * device.runs.estimated + units.duration(device.runs.p50_ns),
-            *(guess(device, kind) + units.share(device.budget_ns[kind], device.window_ns) for kind in kinds),
+            *(device.mark(kind) + units.share(device.budget_ns[kind], device.window_ns) for kind in kinds),
         ]
         for device in summary.devices
     ]
@@ -168,7 +163,7 @@ def as_markdown(summary: SummaryData) -> str:
             (f"{KIND_TITLES[KIND_OF_CAUSE[cause]]}: {cause}", cause, time) for cause, time in device.causes_ns.items()
         ]
         rows = [
-            [title, guess(device, part) + units.duration(time), units.share(time, device.window_ns)]
+            [title, device.mark(part) + units.duration(time), units.share(time, device.window_ns)]
             for title, part, time in parts
             if time
         ]

@@ -64,13 +64,13 @@ def span_rows(trace: Trace) -> list[Row]:
     kind, on_device = pl.col("kind"), pl.col("device").is_not_null()
     hosts = [device.name for device in trace.devices if device.is_host]
     blind = [device.name for device in trace.devices if not device.work_recorded]
-    role = (
-        pl.when(kind == "run").then(_RUN)
-        .when(kind.is_in(GAPS)).then(_GAP)
-        .when(kind.is_in(WORK) | ((kind == "group") & pl.col("device").is_in(hosts)) | ((kind == "host") & pl.col("device").is_in(blind))).then(_WORK)
-        .when((kind == "group") & on_device).then(_DETAIL)
-        .otherwise(_HOST)
-    ).cast(pl.Int8).alias("role")  # fmt: skip
+    in_kernel_row = (
+        kind.is_in(WORK)
+        | ((kind == "group") & pl.col("device").is_in(hosts))  # a Loop node stays with the nodes that it holds
+        | ((kind == "host") & pl.col("device").is_in(blind))
+    )
+    role = pl.when(kind == "run").then(_RUN).when(kind.is_in(GAPS)).then(_GAP).when(in_kernel_row).then(_WORK)
+    role = role.when((kind == "group") & on_device).then(_DETAIL).otherwise(_HOST).cast(pl.Int8).alias("role")
     found: dict[tuple[str, str | None, int], dict[str, Ints]] = {}
     for (source, device, track, number), ids in groups(trace.spans, "source", "device", "track", role):
         found.setdefault((source, device, number), {})[track] = ordered(trace.spans, ids)
@@ -159,7 +159,7 @@ def counter_series(trace: Trace) -> Iterator[tuple[str, pl.DataFrame]]:
     titles: set[str] = set()
     for (source, device, name, unit), rows in sorted(series, key=lambda item: item[0][3] != "bytes"):
         owner = device or (source if len(trace.sources) > 1 else None)
-        title = f"{owner} · {name}" if owner else name
+        title = f"{owner}: {name}" if owner else name
         title += f" ({unit})" * (title in titles)
         titles.add(title)
         yield title, trace.counters[rows]

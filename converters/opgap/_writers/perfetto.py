@@ -16,7 +16,7 @@ from isal import isal_zlib
 from perfetto.protos.perfetto.trace import perfetto_trace_pb2 as pb
 
 from opgap._model import progress
-from opgap._model.colours import KIND_SEEDS, OPERATOR_SEEDS
+from opgap._model.colours import KIND_SEEDS, MARKER_SEED, OPERATOR_SEEDS
 from opgap._model.columns import per_value
 from opgap._model.intervals import Flags, Ints
 from opgap._model.trace import TEXT, Trace
@@ -204,7 +204,7 @@ class _Timeline:
         if "mostly" in core.columns:
             return per_value(core["mostly"], KIND_SEEDS.get)
         if "op_type" not in core.columns:
-            return core["name"]
+            return per_value(core["kind"], lambda _: MARKER_SEED)
         kinds = core["kind"]
         seeds = [None if kind == "compute" else KIND_SEEDS.get(kind) for kind in kinds.dtype.categories]  # type: ignore[attr-defined]
         by_kind = pl.Series(seeds, dtype=TEXT).gather(kinds.to_physical())

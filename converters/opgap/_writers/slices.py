@@ -14,7 +14,7 @@ from opgap._writers.layout import Row
 _BATCH_SLICES = 32_768
 _BATCH_CELLS = 1 << 20  # a launch with very many arrows makes its whole batch wide
 # Queries need these, so they stay with --no-args.
-_OWN_ARGUMENTS = ("device", "op_type", "engine", "run", "basis", "cause", "detail", "mostly")
+_OWN_ARGUMENTS = ("source", "device", "op_type", "engine", "run", "basis", "cause", "detail", "mostly")
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Slicer:
             ids = ids[:size]
             core = _take(row.table, ids)
             own = [name for name in _OWN_ARGUMENTS if name in core.columns]
-            own += ["track"] * (not row.shows_track) + ["source"] * (row.place is None and "source" in core.columns)
+            own += ["track"] * (not row.shows_track)
             args = {column.name: column for column in core.select(own)}
             for family in self._args.values() if row.place else ():
                 _add_family(args, family, ids, reserved=own)

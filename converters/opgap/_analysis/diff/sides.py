@@ -70,6 +70,8 @@ class DeviceSide:
         firsts = self.calls.unique("name", keep="first", maintain_order=True)
         stated = argument(self.trace, "original_names", firsts["id"].to_numpy()) if firsts.height else None
         originals = [""] * firsts.height if stated is None else stated.cast(pl.String).fill_null("").to_list()
+        graph = self.source.graph
+        feeders = {node.name: tuple(graph[index].name for index in node.inputs) for node in graph}
         in_graph = {node.name: node.originals for node in self.source.graph}
         return [
             Operator(
@@ -77,6 +79,7 @@ class DeviceSide:
                 op_type,
                 in_graph.get(name) or tuple(filter(None, names.split(","))),
                 float(self._samples[name].mean()),
+                feeders.get(name, ()),
             )
             for name, op_type, names in zip(firsts["name"], firsts["type"], originals, strict=True)
         ]

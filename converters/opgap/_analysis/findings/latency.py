@@ -89,23 +89,28 @@ def _might_be_slow(latency: Ints) -> bool:
     )
 
 
-def slow_run(case: Case) -> Iterator[Finding]:
-    runs, latency = case.ledger.runs, _latencies(case)
-    if case.run_count < thresholds.SLOW_MIN_RUNS:
-        return
-    usual = float(np.median(latency[case.steady]))
-    spread = float(np.median(np.abs(latency[case.steady] - usual)))
+def slow_runs(latency: Ints, steady: Flags) -> Flags:
+    """The steady runs that drop far below the rest."""
+    if steady.sum() < thresholds.SLOW_MIN_RUNS or not (usual := float(np.median(latency[steady]))):
+        return np.zeros(len(latency), bool)
+    spread = float(np.median(np.abs(latency[steady] - usual)))
     least = max(
         thresholds.SLOW_RATIO * usual, usual + thresholds.SLOW_SPREADS * spread, usual + thresholds.SLOW_FLOOR_NS
     )
-    slow = case.steady & (latency >= least)
-    if not slow.any() or not usual:
+    return steady & (latency >= least)
+
+
+def slow_run(case: Case) -> Iterator[Finding]:
+    runs, latency = case.ledger.runs, _latencies(case)
+    if not (slow := slow_runs(latency, case.steady)).any():
         return
+    usual = float(np.median(latency[case.steady]))
     normal = case.steady & ~slow
     excess = float((latency[slow] - usual).sum())
     worst = int(np.where(slow, latency, 0).argmax())
     message = (
-        f"{_named(runs.number[slow])} took up to {units.duration(latency[worst])}, {latency[worst] / usual:.1f} times "
+        f"{_named(runs.number[slow])} took {'up to ' * int(slow.sum() > 1)}{units.duration(latency[worst])}, "
+        f"{latency[worst] / usual:.1f} times "
         f"the median of {units.duration(usual)}. {_explanation(case, slow, normal, excess)}"
     )
     reshaped = _other_shape(case, slow, normal)

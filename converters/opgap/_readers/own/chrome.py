@@ -13,7 +13,7 @@ from opgap._readers.capture.files import File
 from opgap._readers.chrome import Timeline, read_timeline
 from opgap._readers.own.unified import check_version, invalid, table, trace_of
 
-_OWN_ARGUMENTS = ("device", "op_type", "engine", "run", "basis", "cause")
+_OWN_ARGUMENTS = ("source", "track", "device", "op_type", "engine", "run", "basis", "cause")
 
 
 def read_chrome(file: File) -> Trace:
@@ -50,6 +50,7 @@ def read_chrome(file: File) -> Trace:
     if not read.spans.height:
         raise file.error("it has no spans. Convert the profile again.")
     marks = timeline.phase("X").filter(pl.col("cat") == "marker")
+    marks = marks.filter(timeline.argument(marks, "source").is_not_null())
     trace = trace_of(
         about.header,
         spans=conform(read.spans, SPANS),

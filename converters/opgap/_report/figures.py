@@ -1,0 +1,80 @@
+"""The look that all of the report's Plotly figures share, and ways to keep their size bounded."""
+
+import html
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from opgap._model.intervals import Ints
+from opgap._model.names import printable
+from opgap._model.units import NS_PER
+
+Figure = dict[str, Any]
+
+INK, GRID, NEUTRAL, ALARM = "#31415f", "#e8ebf0", "#5b6f96", "#c2258f"
+# From cool to hot, and none of them a kind's colour.
+HEAT = [[0, "#dfe6f2"], [0.35, "#8d93d1"], [0.7, "#b8469f"], [1, "#5c0a45"]]
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    figure: Figure
+    remark: str = ""
+    half: bool = False
+
+
+def figure(data: list[Figure], x: str, y: str, height: int = 300, **layout: Any) -> Figure:
+    """`x` and `y` are the axes' titles, with their units."""
+    axis = {"gridcolor": GRID, "zerolinecolor": "#c3cad6", "automargin": True}
+    base = {
+        "height": height,
+        "margin": {"l": 10, "r": 10, "t": 24, "b": 10},
+        "font": {"family": "system-ui, sans-serif", "size": 12, "color": "#46505f"},
+        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "traceorder": "normal"},
+        "hoverlabel": {"namelength": -1},
+        "xaxis": {**axis, "title": {"text": x, "standoff": 8}, **layout.pop("xaxis", {})},
+        "yaxis": {**axis, "title": {"text": y, "standoff": 8}, **layout.pop("yaxis", {})},
+    }
+    return {"data": data, "layout": base | layout}
+
+
+def label(text: str, width: int = 44) -> str:
+    """Plotly reads some HTML in its labels, links included."""
+    text = printable(text)
+    return html.escape(text if len(text) <= width else f"\N{HORIZONTAL ELLIPSIS}{text[1 - width :]}", quote=False)
+
+
+def named_rows(names: list[str]) -> Figure:
+    """A y axis with these names from the top. Rows are numbered, since two shortened names may be equal."""
+    return {
+        "tickvals": list(range(len(names))),
+        "ticktext": [label(name) for name in names],
+        "autorange": "reversed",
+        "showgrid": False,
+        "zeroline": False,
+        "ticksuffix": " ",
+    }
+
+
+def time_unit(largest_ns: float) -> tuple[str, int]:
+    """The unit in which this reads best, and its nanoseconds."""
+    unit = next((unit for unit in ("s", "ms", "us") if largest_ns >= 2 * NS_PER[unit]), "ns")
+    return unit.replace("us", "\N{MICRO SIGN}s"), NS_PER[unit]
+
+
+def numbers(values: ArrayLike, per: float = 1) -> Any:
+    """Lists for JSON, with no more digits than a screen can show."""
+    return np.round(np.asarray(values, float) / per, 4).tolist()
+
+
+def bins(count: int, most: int) -> Ints:
+    """Where each of at most `most` groups of neighbours begins."""
+    return np.arange(0, count, max(-(-count // most), 1))
+
+
+def bin_means(values: Any, firsts: Ints) -> Any:
+    """Along the last axis."""
+    return np.add.reduceat(values, firsts, axis=-1) / np.diff(np.append(firsts, values.shape[-1]))

@@ -1,0 +1,39 @@
+"""The templates behind the report, the viewer's panel and a notebook's summary. They escape all that they show."""
+
+from pathlib import Path
+
+import jinja2
+
+from opgap._model import units
+from opgap._model.colours import KIND_COLOURS
+from opgap._model.resources import data_folder
+from opgap._model.summary import SummaryData
+from opgap._model.version import VERSION
+from opgap._model.vocabulary import CAUSE_MEANINGS, KIND_OF_CAUSE, KIND_TITLES
+from opgap._report.tabular import operator_grids
+
+
+def render(template: str, **values: object) -> str:
+    folders = Path(__file__).parent / "templates", data_folder("perfetto_ext") / "panel"
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(folders, encoding="utf-8"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["duration"] = lambda ns: units.duration(ns).replace("us", "\N{MICRO SIGN}s")
+    environment.globals |= {
+        "share": units.share,
+        "colours": KIND_COLOURS,
+        "titles": KIND_TITLES,
+        "meanings": CAUSE_MEANINGS,
+        "kind_of": KIND_OF_CAUSE,
+        "operator_grids": operator_grids,
+        "version": VERSION,
+    }
+    return environment.get_template(template).render(values)
+
+
+def summary_html(summary: SummaryData) -> str:
+    return render("notebook.html", summary=summary)

@@ -1,0 +1,144 @@
+"""Assembles the report: one HTML file that needs no network."""
+
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+from opgap._analysis import diff as comparing
+from opgap._analysis.operators import operator_table
+from opgap._analysis.runs import operator_ids
+from opgap._analysis.summary import summarize
+from opgap._model.columns import SpanArrays
+from opgap._model.errors import InputError, UsageError
+from opgap._model.options import Reading
+from opgap._model.resources import optional
+from opgap._model.summary import SummaryData
+from opgap._model.trace import Trace
+from opgap._readers.onnx_graph import read_model_graph
+from opgap._report import charts, diff_text
+from opgap._report.charts import Subject
+from opgap._report.figures import Chart, Figure
+from opgap._report.graph_charts import graph_charts
+from opgap._report.graph_times import timed_graph
+from opgap._report.html import render
+from opgap._writers.output import check_output, replacing
+
+_MOST_DEVICES = 4
+_SECTIONS: tuple[tuple[str, str, str, tuple[Callable[[Subject], Iterator[Chart]], ...]], ...] = (
+    ("runs", "Runs", "How long each run took, and what filled it.", (charts.latency, charts.run_budgets)),
+    ("operators", "Operators", "Summed over all runs.", (charts.operators,)),
+    (
+        "heat",
+        "Operators by run",
+        "A dark cell is an operator that took longer than usual in that run.",
+        (charts.heat_map,),
+    ),
+    ("memory", "Memory", "As the profiler sampled it.", (charts.memory,)),
+    (
+        "cores",
+        "AI Core metrics",
+        "Means weighted by time. Pipes work in parallel, so a row does not sum to 100%.",
+        (charts.core_metrics,),
+    ),
+)
+
+
+def check_report(path: Path, inputs: Iterable[Path] = ()) -> None:
+    if not path.name.lower().removesuffix(".gz").endswith((".html", ".htm")):
+        raise UsageError(f"{path}: a report is HTML. Name it REPORT.html.")
+    check_output(path, inputs)
+    optional("plotly", "report")
+
+
+def write_report(
+    trace: Trace,
+    path: Path,
+    reading: Reading,
+    *,
+    model: Path | None,
+    baseline: Trace | None,
+    question: comparing.Question,
+) -> None:
+    inputs = [*trace._inputs, *(baseline._inputs if baseline else ()), *([model] if model else [])]
+    check_report(path, inputs)
+    summary = summarize(trace, reading)
+    subjects = _subjects(trace, summary, reading)
+    figures: dict[str, Figure] = {"devices": charts.devices(summary)} if len(summary.devices) > 1 else {}
+    diff = comparing.diff(baseline, trace, question, reading) if baseline else None
+    if diff:
+        figures["change"] = charts.change(diff)
+    sections = []
+
+    def add(id: str, title: str, lead: str, drawn: list[tuple[Subject, Chart]]) -> None:
+        shown = []
+        for subject, chart in drawn:
+            figures[name := f"{id}{len(figures)}"] = chart.figure
+            named = f"{subject.device.name}: " * (len(summary.devices) > 1) + chart.title
+            shown.append(
+                {
+                    "id": name,
+                    "title": named,
+                    "remark": chart.remark,
+                    "half": chart.half,
+                    "tour": "stops" in chart.figure,
+                }
+            )
+        if shown:
+            sections.append({"id": id, "title": title, "lead": lead, "charts": shown})
+
+    for id, title, lead, makers in _SECTIONS:
+        add(id, title, lead, [(subject, chart) for subject in subjects for make in makers for chart in make(subject)])
+    lead = (
+        f"The graph of {model.name}, with the time of fused kernels mapped back."
+        if model
+        else "The graph as the runtime executed it."
+    )
+    add("graph", "Graph", lead, _graph(trace, subjects, model))
+    page = render(
+        "report.html",
+        title=", ".join(source.label for source in trace.sources[:4]) + " and more" * (len(trace.sources) > 4),
+        summary=summary,
+        detailed=[subject.device for subject in subjects],
+        diff=diff,
+        headline=diff and diff_text.headline(diff),
+        diff_grids=diff and diff_text.diff_grids(diff)[:20],
+        sections=sections,
+        figures=figures,
+        plotly=optional("plotly.offline", "report").get_plotlyjs(),
+    )
+    with replacing(path, inputs) as out:
+        out.write(page.encode())
+
+
+def _subjects(trace: Trace, summary: SummaryData, reading: Reading) -> list[Subject]:
+    arrays, facts = SpanArrays(trace), {device.name: device for device in trace.devices}
+    names = list(dict.fromkeys([*(finding.device for finding in summary.findings), *facts]))[:_MOST_DEVICES]
+    return [
+        Subject(
+            trace,
+            device,
+            operator_table(trace, operator_ids(trace, arrays, facts[device.name])),
+            reading.device_memory or facts[device.name].memory_bytes,
+        )
+        for device in summary.devices
+        if device.name in names
+    ]
+
+
+def _graph(trace: Trace, subjects: list[Subject], model: Path | None) -> list[tuple[Subject, Chart]]:
+    """Of the one device that has most of the graph's time."""
+    nodes = read_model_graph(model) if model else None
+    executed = {source.label: source.graph for source in trace.sources}
+    timed = [
+        (one, timed_graph(one, executed[one.device.source], nodes))
+        for one in subjects
+        if nodes or executed[one.device.source]
+    ]
+    timed = [(subject, graph) for subject, graph in timed if any(graph.times)]
+    if model and not timed:
+        raise InputError(
+            f"{model}: no node of it matches an operator of the profile by name. Give the model that was profiled."
+        )
+    if not timed:
+        return []
+    subject, graph = max(timed, key=lambda one: sum(one[1].times))
+    return [(subject, chart) for chart in graph_charts(subject, graph)]

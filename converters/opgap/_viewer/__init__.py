@@ -1,0 +1,91 @@
+"""`opgap view`: Perfetto embedded in a local page, with the plugin applied and opgap's panel beside it."""
+
+import io
+import threading
+import time
+import webbrowser
+from contextlib import suppress
+from pathlib import Path
+from typing import Self
+
+import polars as pl
+
+from opgap import _pipeline
+from opgap._analysis.summary import summarize
+from opgap._model.options import Reading
+from opgap._model.resources import data_folder
+from opgap._model.summary import RunSummary, SummaryData
+from opgap._model.trace import Trace
+from opgap._model.vocabulary import GAPS
+from opgap._report.html import render
+from opgap._viewer import plugin
+from opgap._viewer.server import Server
+from opgap._viewer.ui import choose_ui, ui_file
+
+_PINNED_DEVICES = 4  # more pinned tracks would leave no room for the rest
+_MOST_RUNS = 100
+_LONGEST_GAPS = 8
+
+
+class Viewer:
+    """Serves within a `with` block."""
+
+    def __init__(self, trace: Trace, reading: Reading, *, ui: str | None, port: int, args: bool = True) -> None:
+        self._ui = choose_ui(ui)
+        summary, converted = summarize(trace, reading), io.BytesIO()
+        self.diagnostics = [*summary.diagnostics, *_pipeline.write(trace, converted, ".pftrace", summary, args=args)]
+        self._files = {
+            "": _page(trace, summary, "ui/" if isinstance(self._ui, Path) else self._ui).encode(),
+            "panel.js": (data_folder("perfetto_ext") / "panel" / "panel.js").read_bytes(),
+            "trace.pftrace": converted.getvalue(),
+        }
+        self._server = Server(port, self._content)
+        self.url = self._server.url
+
+    def _content(self, name: str) -> bytes | None:
+        if name.startswith("ui/") and isinstance(self._ui, Path):
+            return ui_file(self._ui, name.removeprefix("ui/"))
+        return self._files.get(name)
+
+    def __enter__(self) -> Self:
+        threading.Thread(target=self._server.serve_forever, args=(0.1,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._server.shutdown()
+        self._server.server_close()
+
+    def wait(self, *, open_browser: bool) -> None:
+        """Until Ctrl-C, which is the usual way out and so no error."""
+        with suppress(KeyboardInterrupt):
+            if open_browser:
+                webbrowser.open(self.url)
+            while True:
+                time.sleep(3600)
+
+
+def _page(trace: Trace, summary: SummaryData, ui: str) -> str:
+    title = ", ".join(source.label for source in trace.sources[:4]) + " and more" * (len(trace.sources) > 4)
+    macros = plugin.macros()
+    steps = {macro.id: macro.inline() for macro in macros}
+    first = steps[f"{plugin.NAMESPACE}.PinGaps"] if len(trace.devices) <= _PINNED_DEVICES else []
+    return render(
+        "index.html",
+        title=title,
+        summary=summary,
+        latencies=[(device, _slowest_of_groups(device.runs.each)) for device in summary.devices if device.runs.count][
+            :8
+        ],
+        gaps=trace.spans.filter(pl.col("kind").is_in(GAPS))
+        .top_k(_LONGEST_GAPS, by="dur_ns")
+        .sort("dur_ns", descending=True)
+        .to_dicts(),
+        macros=macros,
+        ui=ui,
+        setup={"ui": ui, "title": title, "modules": plugin.module_commands(), "first": first, "macros": steps},
+    )
+
+
+def _slowest_of_groups(runs: list[RunSummary]) -> list[RunSummary]:
+    size = -(-len(runs) // _MOST_RUNS)
+    return [max(runs[first : first + size], key=lambda run: run.dur_ns) for first in range(0, len(runs), size)]

@@ -1,0 +1,66 @@
+"""The plugin's one definition, in perfetto_ext/, as startup commands and as an extension server's files."""
+
+import re
+import tomllib
+from dataclasses import dataclass
+from graphlib import TopologicalSorter
+from typing import Any
+
+from opgap._model.resources import data_folder
+
+NAMESPACE = "opgap"
+_INCLUDE = re.compile(r"INCLUDE PERFETTO MODULE ([\w.]+);\s*")
+
+Command = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Macro:
+    id: str
+    name: str
+    run: list[Command]
+
+    def inline(self) -> list[Command]:
+        """For a UI in which the modules' statements have been run, but which knows no module by name."""
+        return [{"id": step["id"], "args": [_INCLUDE.sub("", text) for text in step["args"]]} for step in self.run]
+
+
+def modules() -> dict[str, str]:
+    """Each module's SQL, after the modules that it includes."""
+    files = sorted((data_folder("perfetto_ext") / "sql" / NAMESPACE).glob("*.sql"))
+    found = {f"{NAMESPACE}.{file.stem}": file.read_text(encoding="utf-8") for file in files}
+    order = TopologicalSorter({name: _INCLUDE.findall(sql) for name, sql in found.items()}).static_order()
+    return {name: found[name] for name in order}
+
+
+def macros() -> list[Macro]:
+    defined = tomllib.loads((data_folder("perfetto_ext") / "macros.toml").read_text(encoding="utf-8"))["macro"]
+    return [
+        Macro(
+            f"{NAMESPACE}.{one['id']}",
+            one["name"],
+            [{"id": f"dev.perfetto.{name}", "args": args} for name, *args in one["steps"]],
+        )
+        for one in defined
+    ]
+
+
+def module_commands() -> list[Command]:
+    """Startup commands that define all that the modules do. They travel in a URL, so comments stay behind."""
+    bare = (re.sub(r"\s+", " ", re.sub(r"--.*", "", _INCLUDE.sub("", sql))).strip() for sql in modules().values())
+    return [{"id": "dev.perfetto.RunQuery", "args": [sql]} for sql in bare]
+
+
+def extension_files() -> dict[str, Any]:
+    """By their path under perfetto_ext/."""
+    features = {
+        "macros": [{"id": macro.id, "name": f"opgap: {macro.name}", "run": macro.run} for macro in macros()],
+        "sql_modules": [{"name": name, "sql": sql} for name, sql in modules().items()],
+    }
+    manifest = {
+        "name": "opgap",
+        "namespace": NAMESPACE,
+        "features": [{"name": name} for name in features],
+        "modules": [{"id": "default", "name": "Gaps and budgets"}],
+    }
+    return {"manifest": manifest, **{f"modules/default/{name}": {name: entries} for name, entries in features.items()}}

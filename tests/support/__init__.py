@@ -1,0 +1,1 @@
+"""Real Perfetto, a real browser, and small helpers."""
