@@ -22,7 +22,7 @@ from opgap._model.measurements import Benchmarks
 from opgap._model.names import plain_name
 from opgap._model.options import Options
 from opgap._model.summary import SummaryData
-from opgap._model.trace import MARKERS, Trace, with_diagnostics
+from opgap._model.trace import MARKERS, Trace, last_time, with_diagnostics
 from opgap._model.validate import validate
 from opgap._model.vocabulary import KIND_TITLES
 from opgap._readers import READERS, gbench
@@ -34,13 +34,17 @@ from opgap._writers.output import replacing
 # Perfetto's engine needs about this much for each, and a browser gives it about 2 GB.
 _BYTES_PER_SLICE, _BYTES_PER_ARGUMENT = 300, 25
 _BUDGET_MARKERS = 4  # devices
+_EXACT_JSON_NS = 2**51
 _BROWSER_BYTES = 1 << 30
 
 
 def load(path: Path, options: Options) -> tuple[Trace, str]:
     """The trace of whatever is at `path`, and the name for its outputs. Several captures in one folder are merged."""
     traces, name = _load_each(path, options)
-    return _between(_as_one(traces, "auto"), options, str(path)), name
+    trace = _as_one(traces, "auto")
+    if len(traces) > 1 and any(diagnostic.code == "far_apart" for diagnostic in trace.diagnostics):
+        trace = _as_one(traces, "first-run")  # they only share a folder: nobody asked for a timeline of days
+    return _between(trace, options, str(path)), name
 
 
 def load_merged(
@@ -74,13 +78,9 @@ def _load_each(path: Path, options: Options) -> tuple[list[Trace], str]:
                 traces.append(read_capture(capture, replace(options, between=None)))
             except InputError as error:
                 errors.append(error)
+        problems = [*errors, *listing.left_out()]
     if not traces:
         raise errors[0]
-    problems = [
-        *errors,
-        *listing.unreadable.values(),
-        *(f"{file.place} is an archive. Name it to read it." for file in listing.archives),
-    ]
     traces[0] = with_diagnostics(
         traces[0], *(Diagnostic(code="unreadable_capture", message=f"Left out: {one}") for one in problems)
     )
@@ -149,7 +149,7 @@ def write(
         WRITERS[extension](trace, out)
         return []
     WRITERS[extension](_with_findings(trace, summary) if summary else trace, out)
-    return _too_large(trace)
+    return [*_too_large(trace), *(_too_long(trace) if extension == ".json" else [])]
 
 
 def _with_findings(trace: Trace, summary: SummaryData) -> Trace:
@@ -179,3 +179,10 @@ def _too_large(trace: Trace) -> list[Diagnostic]:
         "or drop the arguments with --no-args."
     )
     return [Diagnostic(code="large_trace", message=message, count=trace.spans.height)]
+
+
+def _too_long(trace: Trace) -> list[Diagnostic]:
+    message = (
+        "Chrome JSON has microseconds as doubles, which lose nanoseconds in a trace of weeks. A .pftrace is exact."
+    )
+    return [Diagnostic(code="long_trace", message=message)] if last_time(trace) > _EXACT_JSON_NS else []

@@ -56,11 +56,12 @@ def _between_runs(scene: Scene, _others: list[Scene], _left: Intervals) -> Itera
     runs = scene.runs
     if not len(runs):
         return
-    if (runs.basis == "estimated").any():
-        # Runs that were guessed say nothing about the work before the first or after the last.
-        yield Claim("between_runs", "estimated", Intervals.of([runs.start[0]], [runs.reach.max()]) - runs.time())
-    else:
-        yield Claim("between_runs", "inferred", ALWAYS - runs.time())
+    outside = ALWAYS - runs.time()
+    if not runs.on_host:
+        # Marks from the device say nothing of work that they do not cover, such as eager kernels beside a graph.
+        run = np.append(scene.arrays.run, -1)
+        outside -= scene.gaps.where((run[scene.before] == 0) & (run[scene.after] == 0))
+    yield Claim("between_runs", "estimated" if (runs.basis == "estimated").any() else "inferred", outside)
 
 
 def _other_device(scene: Scene, others: list[Scene], _left: Intervals) -> Iterator[Claim]:

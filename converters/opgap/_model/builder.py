@@ -155,6 +155,11 @@ class Builder:
     def inform(self, code: str, message: str, count: int = 1) -> None:
         self.warn(code, message, count, "info")
 
+    def cut_anywhere(self) -> None:
+        """The file is cut off, and its events are not in order of time: any gap may hold lost work."""
+        for name in self.devices:
+            self.device(name, cut_ns=max(self.earliest(), 0))
+
     def earliest(self) -> int:
         """The first start among the spans so far."""
         return min(int(frame["start_ns"].to_numpy().min()) for frame in self._tables["spans"])

@@ -23,6 +23,15 @@ class Listing:
     others: list[File] = field(default_factory=list)  # of no known format
     unreadable: dict[File, InputError] = field(default_factory=dict)
 
+    def left_out(self) -> list[str]:
+        """What is in the folder, may have been a profile, and is not read."""
+        empty = [file for file in self.others if file.path.suffix in (".json", ".csv") and not file.head.strip()]
+        return [
+            *map(str, self.unreadable.values()),
+            *(f"{file.place} is an archive. Name it to read it." for file in self.archives),
+            *(f"{file.place} is empty." for file in empty),
+        ]
+
 
 @contextmanager
 def captures_at(path: Path, format: str | None = None) -> Iterator[Listing]:
@@ -76,7 +85,13 @@ def list_files(files: list[File], top: Path, format: str | None = None, shown_as
 
 def walk(top: Path) -> Iterator[Path]:
     """The plain files under a folder, in a fixed order, without hidden ones and what macOS adds to archives."""
-    for folder, folders, names in os.walk(top):
+    seen = set()
+    for folder, folders, names in os.walk(top, followlinks=True):
+        real = Path(folder).resolve()
+        if real in seen or (real != top.resolve() and real in top.resolve().parents):  # a link that leads back, or up
+            folders.clear()
+            continue
+        seen.add(real)
         folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
         paths = (Path(folder, name) for name in sorted(names) if not name.startswith("."))
         yield from (path for path in paths if path.is_file())

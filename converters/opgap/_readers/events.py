@@ -175,6 +175,7 @@ class EventStream(Generic[Event]):
             found.append(text[at:end])
         except ValueError:
             end = following.end() if following else len(text)
+            limits.check_nesting(text[at:end].encode(), self._file.place)
             piece = text[at:end].rstrip(", \t\r\n")
             closes = piece.endswith("]") and piece[:-1].rstrip().endswith("}")
             repaired = self._repair(piece[:-1].rstrip() if closes else piece)

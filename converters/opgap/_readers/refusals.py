@@ -8,6 +8,8 @@ from opgap._readers.events import looks_like_events
 
 def why_unreadable(file: File) -> str:
     raw, text = file.raw_head, file.head.strip()
+    if not text and "cut_off" in file.remarks:
+        return "it is cut off at the start of its gzip data. Copy or pack the file again."
     if not text:
         return (
             "the file is empty. A profiler leaves it so when its process is killed, or has not finished "

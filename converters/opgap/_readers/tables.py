@@ -92,9 +92,10 @@ class Table:
     def batches(self) -> Iterator[pl.DataFrame]:
         for frame in _one_ahead(self._frames()):
             # Blank rows, and the header again where files were pasted together.
-            first = frame[next(iter(self.titles))]
+            first, last = frame[:, 1], frame[:, -1]
             again = first.cast(pl.String).eq_missing(self.header.titles[0])
             if first.has_nulls() or again.any():
+                again &= last.cast(pl.String).fill_null("").str.strip_chars() == self.header.titles[-1]
                 frame = frame.filter(~(pl.all_horizontal(pl.col(list(self.titles)).is_null()) | again))
             if frame.height:
                 yield frame

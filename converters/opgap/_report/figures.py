@@ -55,7 +55,7 @@ def named_rows(names: list[str]) -> Figure:
         "autorange": "reversed",
         "showgrid": False,
         "zeroline": False,
-        "ticksuffix": " ",
+        "ticklabelstandoff": 6,
     }
 
 

@@ -18,7 +18,8 @@ _MOST_EDGES = 15_000
 _NEAR = 7  # a longer edge is drawn faintly
 _STOPS = 5
 _SURFACE_NODES, _SURFACE_RUNS = 60, 80
-_ASPECT = {"x": 2.0, "y": 1.2, "z": 0.5}
+_ASPECT = {"x": 2.3, "y": 1.3, "z": 0.45}
+_FROM, _BELOW = np.array([0.2, -0.8, 0.3]), np.array([0, 0, 0.2])  # a hot spot is seen from there, with its foot
 
 Point = tuple[float, float, float]
 
@@ -82,7 +83,7 @@ class _Drawing:
         outline = {"color": figures.NEUTRAL, "width": 0.7}
         return [
             self.lines([edge for edge, short in near.items() if not short], axes, "#e9ecf2"),
-            self.lines([edge for edge, short in near.items() if short], axes, "#aab3c2"),
+            self.lines([edge for edge, short in near.items() if short], axes, "#8792a5"),
             nodes(self.untimed, size=4 * scale, color="#b9c0cc"),
             nodes(
                 self.timed,
@@ -157,14 +158,14 @@ def _in_3d(drawing: _Drawing, scale: float) -> Figure:
         *drawing.traces("xyz", 0.8 * scale),
     ]
     floor = [{"range": [low[at], high[at]], "title": {"text": ""}, "showticklabels": False} for at in (0, 1)]
-    scene = _scene(floor[0], floor[1], {"range": [0, high[2]], "title": {"text": drawing.axis}}, (0.55, -1.75, 0.75))
+    scene = _scene(floor[0], floor[1], {"range": [0, high[2]], "title": {"text": drawing.axis}}, (0.45, -1.65, 0.8))
     stops = []
     for rank, node in enumerate((node for node in drawing.ranked[:_STOPS] if drawing.graph.times[node]), 1):
         # The camera's coordinates are those of the scene's box, centred and scaled by its aspect.
         spot = ((np.array(drawing.points[node]) - low) / (high - low) - 0.5) * list(_ASPECT.values())
         camera = {
             name: dict(zip("xyz", numbers(point), strict=True))
-            for name, point in (("center", spot), ("eye", spot + np.array([0.15, -0.5, 0.22])))
+            for name, point in (("center", spot - _BELOW), ("eye", spot + _FROM))
         }
         stops.append({"camera": camera, "caption": f"{rank}. {printable(drawing.describe(node))}"})
     solid = [{**trace, "type": "scatter3d"} for trace in data]
@@ -195,4 +196,4 @@ def _surface(subject: Subject, drawing: _Drawing) -> Figure:
         },
     }
     axes = ({"title": {"text": text}} for text in ("Node, in the graph's order", "Run", f"Time ({unit})"))
-    return figure([data], "", "", 480, scene=_scene(*axes, (1.0, -1.9, 0.8)))  # type: ignore[call-arg, arg-type]
+    return figure([data], "", "", 480, scene=_scene(*axes, (1.0, -2.0, 1.0)))  # type: ignore[call-arg, arg-type]

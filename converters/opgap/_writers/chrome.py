@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import IO
 
-import msgspec
 import numpy as np
 import polars as pl
 
@@ -12,7 +11,7 @@ from opgap._model.intervals import Flags, Ints
 from opgap._model.nesting import disjoint_lanes, nesting_lanes
 from opgap._model.trace import Trace
 from opgap._writers.extra_rows import marker_rows
-from opgap._writers.json_rows import members, quote, write_list
+from opgap._writers.json_rows import encoded, members, quote, write_list
 from opgap._writers.layout import Row, counter_series, span_rows
 from opgap._writers.slices import Slicer, Slices
 from opgap._writers.unified import header_of
@@ -78,7 +77,7 @@ def write(trace: Trace, out: IO[bytes]) -> None:
         counters={title: document.Counter(**samples.row(0, named=True)) for title, samples in counters.items()},
         evidence=[document.Evidence(**row) for row in trace.evidence.iter_rows(named=True)],
     )
-    out.write(b'{"otherData":{"opgap":%b},\n"displayTimeUnit":"ns",\n"traceEvents":' % msgspec.json.encode(about))
+    out.write(b'{"otherData":{"opgap":%b},\n"displayTimeUnit":"ns",\n"traceEvents":' % encoded(about))
     write_list(out, events())
     out.write(b"}\n")
 

@@ -1,5 +1,6 @@
 """Turns the rows of a frame into JSON objects in bulk."""
 
+import re
 from collections.abc import Iterable
 from typing import IO
 
@@ -9,8 +10,13 @@ import polars as pl
 from opgap._model.columns import per_value
 
 
+def encoded(value: object) -> bytes:
+    # Perfetto v52 takes the quote after a doubled backslash for an escaped one, and rejects the whole file.
+    return re.sub(rb'\\\\(?=")|(\\.)', lambda match: match[1] or rb"\u005c", msgspec.json.encode(value))
+
+
 def quote(text: str) -> str:
-    return msgspec.json.encode(text).decode()
+    return encoded(text).decode()
 
 
 def members(frame: pl.DataFrame) -> pl.Series:

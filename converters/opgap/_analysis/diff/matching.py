@@ -35,7 +35,8 @@ def match(
         lead, other = (max(side, key=lambda one: one.time_ns) for side in (old, new))
         # A fused node may bear the name of its cheapest member. Then the name matches, but the work does not.
         if common_type(lead.op_type) == common_type(other.op_type):
-            matches.append(Match(lead.name, old, new, True))
+            named = max(lead, other, key=lambda one: one.op_type == common_type(one.op_type))  # as the model names it
+            matches.append(Match(named.name, old, new, True))
     before, after = _left(before, after, matches)
     types: dict[str, tuple[list[Operator], list[Operator]]] = defaultdict(lambda: ([], []))
     for side, operators in enumerate((before, after)):

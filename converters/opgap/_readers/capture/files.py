@@ -1,6 +1,8 @@
 """One input file, and the set of files that make up a capture."""
 
+import gzip
 import os
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,7 +11,6 @@ from pathlib import Path
 from typing import IO, Any, cast
 
 import msgspec
-from isal import igzip, isal_zlib
 
 from opgap._model import progress
 from opgap._model.errors import InputError
@@ -92,14 +93,14 @@ class File:
         try:
             with self.path.open("rb") as disk:
                 packed = disk.peek(2).startswith(GZIP_MAGIC)
-                yield (cast(IO[bytes], igzip.IGzipFile(fileobj=disk)) if packed else disk), disk
-        except (isal_zlib.error, igzip.BadGzipFile) as error:
+                yield (cast(IO[bytes], gzip.GzipFile(fileobj=disk)) if packed else disk), disk
+        except (zlib.error, gzip.BadGzipFile) as error:
             raise self.error(f"its gzip data is damaged ({error}). Copy or pack the file again.") from None
         except OSError as error:
             raise self.error(f"cannot be read ({error.strerror}). Check the path and its permissions.") from None
 
     def _read(self, stream: IO[bytes], size: int) -> bytes:
-        if not isinstance(stream, igzip.IGzipFile):
+        if not isinstance(stream, gzip.GzipFile):
             return stream.read(size)
         parts = []
         try:

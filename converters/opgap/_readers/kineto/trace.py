@@ -11,7 +11,7 @@ from opgap._model.builder import Builder
 from opgap._model.columns import flags, nullable, parent_rows, per_value
 from opgap._model.intervals import Flags, Ints
 from opgap._model.options import Options
-from opgap._model.trace import TEXT, Trace
+from opgap._model.trace import END, TEXT, Trace
 from opgap._model.vocabulary import REGION, counted
 from opgap._readers.capture.files import Capture
 from opgap._readers.chrome import Timeline, read_timeline
@@ -22,6 +22,7 @@ _KINDS = {"kernel": "compute", "gpu_memcpy": "copy", "gpu_memset": "copy", "memc
 _NOT_WORK = ("cuda_sync", "gpu_user_annotation")
 _OPERATORS = ["cpu_op", "operator"]
 _COLLECTIVE = re.compile(r"(void )?([nr]ccl|nvshmem|deep_ep::)")
+_LAUNCH = re.compile(r"(cuda|cu|hip)\w*Launch(?!HostFunc)")
 _INT = pl.Int64()
 
 
@@ -33,6 +34,16 @@ def read(capture: Capture, _options: Options) -> Trace:
     # The profiler's own span covers all the rest and says nothing.
     whole = slices["cat"] == "trace"
     builder.inform("profiler_span", "The span of the profiler itself is left out.", int(whole.sum()))
+    # Where CUPTI loses a kernel's times, Kineto writes it with a start of zero.
+    lost = (
+        slices["cat"].is_in(list(_KINDS))
+        & (slices["start_ns"] == 0)
+        & (slices["start_ns"].to_numpy().max(initial=0) > 10**13)
+    )
+    builder.warn(
+        "untimed_events", f"{counted(int(lost.sum()), 'kernel')} with a start of zero: left out.", int(lost.sum())
+    )
+    slices, whole = slices.filter(~lost), whole.filter(~lost)
     on_device = slices["cat"].is_in([*_KINDS, *_NOT_WORK])
     host = slices.filter(~(on_device | whole))
     is_step = host["name"].cat.starts_with("ProfilerStep#")
@@ -42,6 +53,8 @@ def read(capture: Capture, _options: Options) -> Trace:
     _add_device_events(timeline, slices.filter(on_device), calls, builder)
     if not builder.span_count:
         raise capture.error("it holds no operator or kernel. Profile with activities=[CPU, CUDA].")
+    if timeline.cut_off:
+        builder.cut_anywhere()
     _add_instants(timeline, builder)
     _describe(timeline.metadata, builder)
     return builder.finish()
@@ -58,19 +71,19 @@ def _add_calls(timeline: Timeline, calls: pl.DataFrame, builder: Builder, *, has
         kind=pl.lit("host", TEXT),
     )
     if not has_kernels:
-        # With no kernels, the outermost ATen operators are the work: on the CPU, unless they launch unrecorded kernels.
-        aten = is_operator & flags(calls, pl.col("name").cat.starts_with("aten::"))
-        outermost = pl.Series(aten & (_nearest(parent, aten) < 0))
-        blind = flags(
-            calls, pl.col("name").cat.starts_with("cudaLaunch") | pl.col("name").cat.starts_with("hipLaunch")
-        ).any()
+        # With no kernels, the outermost operators are the work: on the CPU, unless they launch unrecorded kernels.
+        gloo = flags(calls, pl.col("name").cat.starts_with("gloo:"))
+        working = gloo | (is_operator & ~flags(calls, pl.col("name").cat.starts_with("autograd::engine")))
+        outermost = pl.Series(working & (_nearest(parent, working) < 0))
+        blind = _launches(calls).any()
         if outermost.any():
+            own_kind = pl.when(pl.Series(gloo)).then(pl.lit("communication", TEXT)).otherwise(pl.lit("compute", TEXT))
             device = "GPU" if blind else "CPU"
             builder.device(device, is_host=not blind, work_recorded=not blind, host_times=True)
             calls = calls.with_columns(
                 device=pl.when(outermost).then(pl.lit(device)),
                 op_type=pl.when(outermost).then("name"),
-                kind=pl.when(outermost & (not blind)).then(pl.lit("compute", TEXT)).otherwise("kind"),
+                kind=pl.when(outermost & (not blind)).then(own_kind).otherwise("kind"),
             )
     spans = builder.spans(calls.with_columns(pl.col("kind").cast(pl.String)))
     timeline.copy_arguments(builder, "call", calls, spans, skip=("Input Dims", "Input type"))
@@ -85,6 +98,28 @@ def _add_calls(timeline: Timeline, calls: pl.DataFrame, builder: Builder, *, has
     known = shaped["input_shapes"].is_not_null().to_numpy()
     builder.arguments("tensors", spans[known], shaped.filter(known))
     return calls.with_columns(span=pl.Series(spans))
+
+
+def _launches(calls: pl.DataFrame) -> Flags:
+    return per_value(calls["name"], lambda name: name if _LAUNCH.match(name) else None).is_not_null().to_numpy()
+
+
+def _note_lost_kernels(calls: pl.DataFrame, kernels: pl.DataFrame, builder: Builder) -> None:
+    """A kernel that was launched but not recorded ran some time before the next one that was."""
+    lost = calls.filter(_launches(calls)).join(kernels, on="span", how="anti")["start_ns"].to_numpy()
+    work = (
+        kernels.filter(pl.col("kind") != "group")
+        .join(calls.select("span", launched="start_ns"), on="span")
+        .sort("launched")
+    )
+    for (device,), own in work.group_by("device"):
+        last = own.select(END.max()).item()
+        until = np.append(own["start_ns"], last)[np.searchsorted(own["launched"].to_numpy(), lost)]
+        builder.evidence(
+            device, "no_device_events", np.maximum(lost, own["start_ns"].to_numpy().min()), until, "inferred"
+        )
+    message = f"{counted(len(lost), 'launch call')} have no recorded kernel, so the time after each is unobserved."
+    builder.warn("lost_kernels", message, len(lost) * bool(work.height))
 
 
 def _nearest(parent: Ints, wanted: Flags) -> Ints:
@@ -125,6 +160,7 @@ def _add_device_events(timeline: Timeline, events: pl.DataFrame, calls: pl.DataF
     timeline.copy_arguments(builder, "kernel", events, ids, skip=("device",))
     linked = flags(spans, pl.col("span").is_not_null() & (pl.col("kind") != "group"))
     builder.links(spans["span"].filter(linked), ids[linked])
+    _note_lost_kernels(calls, spans, builder)
     for device in sorted(spans["device"].unique().to_list(), key=lambda name: (len(name), name)):
         builder.device(device, host_times=bool(linked.any()))
 

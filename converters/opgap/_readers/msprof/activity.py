@@ -44,6 +44,7 @@ class Activity:
     executions: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=RUNS))
     counters: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=COUNTERS))
     highest_rank: int | None = None
+    cut_off: bool = False
 
 
 def highest_rank(*ranks: pl.Series) -> int | None:

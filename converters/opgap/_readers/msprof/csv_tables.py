@@ -16,6 +16,7 @@ from opgap._readers.tables import ROW, Table
 
 _TEXT_COLUMNS = re.compile(r".*(shapes|types?|formats|name|state|eligible|core)")
 _COUNT_COLUMNS = re.compile(r".*(id|dim|num|cycles|fops)")
+_MANY_ROWS = 20
 _SPREADSHEET_NS = 10_000  # 15 digits of an epoch time in microseconds
 
 
@@ -64,15 +65,20 @@ def read_tasks(file: File, builder: Builder) -> tuple[pl.DataFrame, pl.DataFrame
     task_type = table.pick("tasktype", "acceleratorcore", "kerneltype")
     op_type = table.pick("optype", "type")
     used = {name, start, length, op_type, table.time_column("taskstop"), "deviceid"}
-    tasks, args, untimed, fractions = [], [], 0, False
+    tasks, args, untimed, fractions, intact = [], [], 0, False, False
     for batch in table.batches():
         starts = table.times(batch, start, bare_unit="ns")  # only the oldest exports give no unit
         lengths = table.times(batch, length)
         if (lengths < 0).any():
             raise table.bad_cell(batch.filter(lengths < 0), length, "below zero")
-        fractions = fractions or bool(batch[start].head(100).str.contains(r"[.,]\d{1,3}\s*$").any())
+        first = batch[start].head(100)
+        # A spreadsheet takes a cell that ends in a tab, as the vendor's do, for text, and leaves it alone.
+        intact = intact or bool(first.str.ends_with("\t").any())
+        fractions = fractions or bool(first.str.contains(r"[.,]\d{1,3}\s*$").any())
         _refuse_rounded_starts(table, batch, start, starts)
         timed = starts.is_not_null() & lengths.is_not_null()
+        if (starts > EPOCH_NS).any():
+            timed &= starts > 0  # a task that never ran
         untimed += batch.height - int(timed.sum())
         frame = pl.DataFrame(
             {
@@ -103,7 +109,7 @@ def read_tasks(file: File, builder: Builder) -> tuple[pl.DataFrame, pl.DataFrame
         all_kernels=name != "kernelname",
         cores_told_apart=spelling.tells_cores_apart(all_tasks["task_type"], all_args.columns),
     )
-    basis = "reconstructed" if not fractions and _flag_rounded_starts(file, all_tasks, builder) else "measured"
+    basis = "reconstructed" if not intact and _flag_rounded_starts(file, all_tasks, fractions, builder) else "measured"
     return all_tasks.with_columns(basis=pl.lit(basis, TEXT)), all_args
 
 
@@ -142,10 +148,11 @@ def _refuse_rounded_starts(table: VendorTable, batch: pl.DataFrame, column: str,
         )
 
 
-def _flag_rounded_starts(file: File, tasks: pl.DataFrame, builder: Builder) -> bool:
+def _flag_rounded_starts(file: File, tasks: pl.DataFrame, fractions: bool, builder: Builder) -> bool:
     starts = tasks["start_ns"].to_numpy()
     rounded = starts.min() > EPOCH_NS and not (starts % _SPREADSHEET_NS).any()
-    if rounded:
+    # With `.000` behind them, round starts may be meant, unless there are many and their durations are not round.
+    if rounded := rounded and (not fractions or (tasks["dur_ns"] % 1000 != 0).sum() >= _MANY_ROWS):
         builder.warn(
             "rounded_starts",
             f"{file.path.name}: every start is a multiple of 10 us, as after saving from a spreadsheet. "

@@ -24,6 +24,7 @@ _KERNEL_COLUMNS = ["blockDim", "blockNum", "mixBlockDim", "mixBlockNum"] + [
     side + what for side in ("input", "output") for what in ("Shapes", "DataTypes", "Formats")
 ]
 _CALL_PREFIXES = {20000: "AscendCL@", 15000: "Model@", 10000: "Node@", 5500: "Hccl@", 5000: "Runtime@"}
+_WEEK_NS = 7 * 86_400 * 10**9
 _TIMES = ("startNs", "endNs")
 
 
@@ -95,8 +96,8 @@ def read_activity(file: File, builder: Builder) -> Activity:
             raise file.error(
                 "this database has no table of tasks or calls. Give msprof_*.db or ascend_pytorch_profiler*.db."
             )
-        calls = _add_calls(db, builder)
         tasks, args = _tasks(db)
+        calls = _add_calls(db, tasks["start_ns"], builder)
         launches = calls.drop_nulls("connectionId").filter(pl.col("connectionId") >= 0)
         launches = launches.sort(pl.col("name") == "Node@launch").unique("connectionId", keep="last")
         tasks = tasks.join(
@@ -124,7 +125,7 @@ def read_activity(file: File, builder: Builder) -> Activity:
         )
 
 
-def _add_calls(db: _Database, builder: Builder) -> pl.DataFrame:
+def _add_calls(db: _Database, task_starts: pl.Series, builder: Builder) -> pl.DataFrame:
     cann = db.read("CANN_API", *_TIMES, "name", "type", "globalTid", "connectionId")
     prefix = pl.col("type").replace_strict(_CALL_PREFIXES, default="", return_dtype=pl.String)
     torch = db.read("PYTORCH_API", *_TIMES, "name", "globalTid", "inputShapes")
@@ -142,6 +143,15 @@ def _add_calls(db: _Database, builder: Builder) -> pl.DataFrame:
         pl.col("name").fill_null("(unnamed)"),
         track="thread " + (pl.col("globalTid").fill_null(0) & 0xFFFFFFFF).cast(pl.String),  # the pid is above
     )
+    if len(task_starts):
+        near = pl.col("start_ns").is_between(task_starts.min() - _WEEK_NS, task_starts.max() + _WEEK_NS)  # type: ignore[operator]
+        count, calls = calls.height, calls.filter(near)
+        stray = count - calls.height
+        builder.warn(
+            "stray_calls",
+            f"{counted(stray, 'call')} over a week from any task, so of another capture: left out.",
+            stray,
+        )
     spans = builder.spans(calls.with_columns(parent=nullable(parent_rows(calls, "track"))), kind="host")
     builder.arguments("call", spans, calls.select(connection_id="connectionId", input_dims="inputShapes"))
     return calls.with_columns(span=pl.Series(spans))

@@ -1,7 +1,9 @@
 """Recognises msProf's files, and which of them belong to one capture."""
 
 import re
+import sqlite3
 from collections import Counter, defaultdict
+from contextlib import closing
 from pathlib import Path
 
 from opgap._readers.capture.files import Capture, File
@@ -19,7 +21,7 @@ _CAPTURE_FOLDERS = (re.compile(r".*_ascend_(pt|ms)"), re.compile(r"(OP)?PROF_.*"
 _FACTS = re.compile(r"(info\.json|start_info)(\.\d+)?|profiler_(info(_\d+)?|metadata)\.json|communication_matrix\.json")
 _RAW = re.compile(r".*\.slice_\d+|(host|dev)_start\.log(\.\d+)?")
 _TIMELINE = re.compile(
-    r'Ascend Hardware|AscendCL@|HostToDevice|Overlap Analysis|"Step Trace|"HCCL"|"CANN"|torch_to_npu|"ts"\s*:\s*"\d'
+    r'Ascend Hardware|AscendCL@|HostToDevice|Overlap Analysis|"Step Trace|"HCCL"|"CANN"|torch_to_npu|"Fwd thread id"|"ts"\s*:\s*"\d'
 )
 _EXPORT = re.compile(r"(?P<kind>.+?)(?:_slice_(?P<slice>\d+))?_(?P<stamp>\d{14})(?P<ending>\..*)")
 _USUAL_NAME = re.compile(
@@ -61,9 +63,10 @@ def header_of(file: File) -> Header:
 
 def detect(file: File) -> str | None:
     if file.raw_head.startswith(SQLITE_MAGIC):
-        # An export's first pages hold its list of tables. The vendor's intermediate databases have others.
-        exported = b"STRING_IDS" in file.raw_head or re.match(r"(msprof|ascend_pytorch_profiler)", file.path.name)
-        return "database" if exported else "totals" if b"StepTraceTime" in file.raw_head else _raw(file)
+        tables = _tables_of(file)
+        if "STRING_IDS" in tables or (not tables and re.match(r"msprof|ascend_pytorch_profiler", file.path.name)):
+            return "database"
+        return "totals" if "StepTraceTime" in tables else "raw" if file.path.parent.name == "sqlite" else None
     if _FACTS.fullmatch(file.path.name):
         return "facts"
     if _RAW.fullmatch(file.path.name):
@@ -73,8 +76,13 @@ def detect(file: File) -> str | None:
     return next(filter(None, (table_form(set(header.keys)) for header in header_candidates(file))), None)
 
 
-def _raw(file: File) -> str | None:
-    return "raw" if file.path.parent.name == "sqlite" else None
+def _tables_of(file: File) -> set[str]:
+    """Empty if it cannot be opened as it is: it may be gzipped, or damaged."""
+    try:
+        with closing(sqlite3.connect(f"{file.path.absolute().as_uri()}?mode=ro&immutable=1", uri=True)) as database:
+            return {name for (name,) in database.execute("SELECT name FROM sqlite_master")}
+    except (sqlite3.Error, UnicodeDecodeError):
+        return {"STRING_IDS"} if b"STRING_IDS" in file.raw_head else set()
 
 
 def assume(file: File) -> str:
@@ -108,15 +116,42 @@ def group(forms: Forms, top: Path) -> list[tuple[Path, Forms]]:
     for folder, found in loose.items():
         owner = next((known for known in (folder, folder.parent, folder.parent.parent) if known in captures), None)
         timed = {file: form for file, form in found.items() if form in TIMED}
-        whole = Counter(form for file, form in timed.items() if "_slice_" not in file.path.name)
+        # Slices of one table count as one.
+        whole = Counter(form for form, _ in {(form, _table_name(file)) for file, form in timed.items()})
         if owner and not timed:
             captures[owner] |= found
         elif timed and folder not in captures and max(whole.values(), default=1) == 1:
             captures[folder] = found
         else:
             # Two tables of one kind outside a capture folder are two captures that someone collected.
-            captures |= {file.path: {file: form} for file, form in timed.items()}
-    return list(captures.items())
+            captures |= _by_table(timed)
+    return [one for folder, found in captures.items() for one in _apart(folder, found)]
+
+
+def _table_name(file: File) -> str:
+    return file.path.name.partition("_slice_")[0]
+
+
+def _by_table(forms: Forms) -> dict[Path, Forms]:
+    tables: dict[tuple[Path, str], Forms] = defaultdict(dict)
+    for file, form in forms.items():
+        tables[file.path.parent, _table_name(file)][file] = form
+    return {next(iter(found)).path: found for found in tables.values()}
+
+
+def _apart(folder: Path, forms: Forms) -> list[tuple[Path, Forms]]:
+    """Even in a capture's folder, renamed tables, or the databases of several ranks, are captures of their own."""
+    renamed = {
+        file: form for file, form in forms.items() if form == "kernels" and not _USUAL_NAME.fullmatch(file.path.name)
+    }
+    ranks = {
+        file: form for file, form in forms.items() if re.fullmatch(r"ascend_pytorch_profiler_\d+\.db", file.path.name)
+    }
+    own = {
+        path: found for some in (renamed, ranks) if len(tables := _by_table(some)) > 1 for path, found in tables.items()
+    }
+    rest = {file: form for file, form in forms.items() if file not in renamed | ranks} if own else forms
+    return [*own.items(), *([(folder, rest)] if not own or set(rest.values()) & set(TIMED) else [])]
 
 
 def current_files(capture: Capture, form: str) -> tuple[list[File], int]:
@@ -150,7 +185,14 @@ def current_files(capture: Capture, form: str) -> tuple[list[File], int]:
     return current, stale
 
 
+def slice_number(file: File) -> int | None:
+    match = re.search(r"_slice_(\d{1,9})", file.path.name)
+    return int(match[1]) if match else None
+
+
 def device_in_path(file: File) -> int | None:
+    if match := re.match(r"(?:op_summary|task_time|step_trace|msprof)_(\d{1,4})_\d{1,10}[_.]", file.path.name):
+        return int(match[1])
     for folder in file.path.absolute().parents[:2]:
         if match := re.fullmatch(r"device_(\d{1,4})", folder.name):
             return int(match[1])

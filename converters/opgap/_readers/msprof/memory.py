@@ -29,6 +29,9 @@ def _counters(table: VendorTable, builder: Builder) -> list[pl.DataFrame]:
         named = table.words(batch, "devicetype", "device").cast(pl.String).str.extract(r"NPU:(\d{1,4})").cast(pl.Int64)
         device = table.device(batch).fill_null(named).cast(pl.Int32, strict=False)
         owner = table.words(batch, "component", "event").cast(pl.String).fill_null("operators")
+        # `npu_module_mem` has an APP too, which is not that of `memory_record`.
+        if table.pick("component") and not any(key.startswith("totalallocated") for key in table.titles):
+            owner = "module " + owner
         for key in table.titles:
             if (size := _SIZE.fullmatch(key)) and (
                 time := table.time_column(f"{size[1]}time" if size[1] else "timestamp")

@@ -22,8 +22,11 @@ _KEYS = ["pid", "tid", "start_ns"]
 _INT = pl.Int64()
 
 
-def read_activity(files: list[File], builder: Builder) -> Activity:
+def read_activity(files: list[File], builder: Builder, *, whole: bool) -> Activity:
+    """With `whole`, part of a timeline is refused: beside a table of kernels it would only spoil the labels."""
     timeline = read_timeline(files, builder)
+    if whole and timeline.cut_off:
+        raise files[-1].error("it is cut off, so any launch or task may be missing. Export the profile again.")
     slices = timeline.phase("X")
     process = per_value(slices["pid"], lambda pid: timeline.processes.get(pid, ""))
     # A file that is cut off may have lost the process names.
@@ -78,6 +81,7 @@ def read_activity(files: list[File], builder: Builder) -> Activity:
         steps=steps,
         executions=conform(model_executions(calls), RUNS),
         counters=_counters(timeline, devices),
+        cut_off=timeline.cut_off,
         highest_rank=highest_rank(*(timeline.argument(peers, f"{end} rank", dtype=_INT) for end in ("src", "dst"))),
     )
 

@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import polars as pl
 
 from opgap._model import units
@@ -13,7 +14,7 @@ from opgap._model.vocabulary import counted
 from opgap._readers.onnxruntime.providers import CPU
 
 # If the promptest kernel follows its node within this time, the two clocks are taken to be one.
-_SAME_CLOCK_NS = 10_000_000
+_SAME_CLOCK_NS = 500_000
 _ROUNDING_NS = 2000
 _COPY = re.compile(r"Memcpy|Memset|hipMem")
 
@@ -52,7 +53,7 @@ def add_device_events(events: pl.DataFrame, args: pl.DataFrame, host: pl.DataFra
     if not is_work.all():
         other = events.filter(~is_work)
         ids = builder.spans(other.drop("op_type"), kind="group", track="provider events")
-        builder.arguments("device event", ids, args.filter(~is_work) if args.width else args)
+        builder.arguments("device event", ids, args.filter(~is_work))
     if not is_work.any():
         return
     events = _linked(events.filter(is_work), nodes)
@@ -62,7 +63,7 @@ def add_device_events(events: pl.DataFrame, args: pl.DataFrame, host: pl.DataFra
     for (device,), own in events.with_columns(pl.col("device").fill_null(fallback)).group_by(
         "device", maintain_order=True
     ):
-        _add_device(str(device), own, args[own["row"]] if args.width else args, runs, builder)
+        _add_device(str(device), own, args[own["row"]], nodes, runs, builder)
 
 
 def _linked(events: pl.DataFrame, nodes: pl.DataFrame) -> pl.DataFrame:
@@ -97,10 +98,13 @@ def _linked(events: pl.DataFrame, nodes: pl.DataFrame) -> pl.DataFrame:
     return pl.concat(part.select(*events.columns, *found) for part in (named, unnamed, late)).sort("row")
 
 
-def _add_device(device: str, events: pl.DataFrame, args: pl.DataFrame, runs: pl.DataFrame, builder: Builder) -> None:
+def _add_device(
+    device: str, events: pl.DataFrame, args: pl.DataFrame, nodes: pl.DataFrame, runs: pl.DataFrame, builder: Builder
+) -> None:
     # CUDA corrects the clock of copies but not of kernels, so each gets its own check.
     shifts = {copy: _clock_shift(events.filter(pl.col("copy") == copy), runs) for copy in (False, True)}
-    trusted = None not in shifts.values()
+    only_copies = events["copy"].all()
+    trusted = None not in shifts.values() and not only_copies
     shift = pl.when("copy").then(_least_shift(events, True, shifts)).otherwise(_least_shift(events, False, shifts))
     spans = events.with_columns(
         pl.col("start_ns") + shift,
@@ -115,14 +119,21 @@ def _add_device(device: str, events: pl.DataFrame, args: pl.DataFrame, runs: pl.
     applied = next((value for value in shifts.values() if value), None)
     builder.device(device, work_recorded=trusted, host_times=True, batched_launches=True, clock_shift_ns=applied)
     if not trusted:
-        builder.warn(
-            "device_clock",
-            f"{device}'s events fit their runs on no one clock. "
-            "They are drawn as details, and its runs are unobserved.",
+        problem = (
+            f"{device} recorded copies but no kernels"
+            if only_copies
+            else f"{device}'s events fit their runs on no one clock"
         )
+        builder.warn("device_clock", f"{problem}. They are drawn as details, and its runs are unobserved.")
         return
     linked = events["span"].is_not_null().to_numpy()
     builder.links(events["span"].drop_nulls(), ids[linked])
+    # A run in which the device has nodes but no event has lost them.
+    start, end = runs["start_ns"].to_numpy(), runs.select(END).to_series().to_numpy()
+    seen = containing(start, end + 1, spans.select(pl.coalesce("node_start", "start_ns")).to_series().to_numpy())
+    asked = containing(start, end + 1, nodes.filter(device=device)["node_start"].to_numpy())
+    blind = np.setdiff1d(asked[asked >= 0], seen)
+    builder.evidence(device, "no_device_events", start[blind], end[blind], "inferred")
     loose = int((~linked).sum())
     builder.inform("unlinked_work", f"{counted(loose, 'event')} of {device} could be tied to no node.", loose)
     if applied:

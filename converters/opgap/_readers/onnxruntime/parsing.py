@@ -58,8 +58,7 @@ class Parsed:
 
     events: pl.DataFrame
     args: pl.DataFrame
-    cut_off: bool
-    session_starts: list[int]
+    damage: Damage
 
 
 class _Decoder:
@@ -120,9 +119,11 @@ class _Decoder:
         if not (match := _RAW_NAME.fullmatch(text)):
             return None
         name = match[2].replace("\r\n", "\n")
-        self.repaired.add(name)
         args = re.sub(r"(?<=[\[,])\s*,|,\s*(?=\])", "", match[3])
-        return match[1] + json.dumps(name)[1:-1] + args
+        repaired = match[1] + json.dumps(name, ensure_ascii=False)[1:-1] + args
+        if repaired != text:
+            self.repaired.add(name)
+        return repaired
 
 
 @dataclass
@@ -145,7 +146,9 @@ def parse(file: File, builder: Builder) -> Parsed:
     del tables
     own = pl.DataFrame([column.rechunk() for column in table if not column.name.startswith("=")])
     args = _spell_shapes({column.name[1:]: column for column in table if column.name.startswith("=")})
-    return Parsed(_literal_names(own, args.columns, repaired, builder), args, damage.cut_off, damage.session_starts)
+    return Parsed(
+        _literal_names(own, args.columns, repaired, builder) if '"cat" : "' in file.head else own, args, damage
+    )
 
 
 def _parse_part(file: File) -> _Part:

@@ -8,13 +8,14 @@ import polars as pl
 
 from opgap._model.builder import Builder
 from opgap._model.columns import flags, groups, nullable, per_value
-from opgap._model.intervals import Ints, containing
+from opgap._model.intervals import Ints
 from opgap._model.nesting import open_before, outer_first
 from opgap._model.trace import END, SPANS, TEXT
 from opgap._model.vocabulary import counted
 from opgap._readers.capture.files import File
 from opgap._readers.onnxruntime import providers
 from opgap._readers.onnxruntime.device_events import add_device_events
+from opgap._readers.onnxruntime.missing import note_damage, note_truncation
 from opgap._readers.onnxruntime.parsing import Parsed, parse
 
 _TICK_NS = 1000  # start and duration are each cut down to whole microseconds
@@ -34,6 +35,8 @@ def read_profile(file: File, builder: Builder) -> None:
         known = args.drop_in_place(name).cast(pl.String).cast(TEXT) if name in args.columns else pl.lit(None, TEXT)
         events = events.with_columns(known.alias(name))
     events = events.with_row_index("line")
+    if not args.width:
+        args = pl.DataFrame(schema={"none": pl.Int64}).clear(events.height)  # so that rows can still be picked
 
     marker = (pl.col("cat") == "Session") & (pl.col("name") == "profile_truncated")
     empty_fence = _FENCE & (pl.col("dur_ns") == 0)
@@ -43,15 +46,19 @@ def read_profile(file: File, builder: Builder) -> None:
     builder.warn("untimed_events", f"{counted(backward, 'event')} with a negative duration: left out.", backward)
     on_host = flags(events, ~(_ON_DEVICE | marker | empty_fence | negative))
     on_device = flags(events, _ON_DEVICE & ~negative)
-    device_events = events.filter(on_device), args.filter(on_device) if args.width else args
+    device_events = events.filter(on_device), args.filter(on_device)
     markers = events.filter(marker)
     dropped = args["dropped_event_count"].max() if "dropped_event_count" in args.columns else None
     if not on_host.all():
-        events, args = events.filter(on_host), args.filter(on_host) if args.width else args
+        events, args = events.filter(on_host), args.filter(on_host)
     if not events.height:
         raise file.error("it holds no node or session event. Record the profile again.")
 
     spans = _host_spans(events, builder)
+    if on_device.any():
+        spans = spans.with_columns(
+            per_value(spans["device"], providers.sharing_a_gpu(spans["device"].unique().to_list()))
+        )
     spans = spans.with_columns(span=pl.Series(builder.spans(spans)))
     _declare_devices(spans, builder)
     _memory_counters(spans, args, builder)
@@ -59,14 +66,8 @@ def read_profile(file: File, builder: Builder) -> None:
     del args
     if device_events[0].height:
         add_device_events(*device_events, spans, builder)
-    for first in parsed.session_starts[:1]:
-        # That session's first events were overwritten, so its first run has lost nodes.
-        later = spans.filter(pl.col("line") >= first)
-        for device in builder.devices if later.height else ():
-            builder.evidence(
-                device, "truncated", [later["start_ns"].to_numpy().min()], [later["start_ns"][0]], "inferred"
-            )
-    _note_truncation(spans, markers, dropped, parsed.cut_off, builder)
+    note_damage(spans, parsed.damage, builder)
+    note_truncation(spans, markers, dropped, parsed.damage.cut_off, builder)
 
 
 def _clock_from_name(name: str, builder: Builder) -> None:
@@ -83,7 +84,7 @@ def _clock_from_name(name: str, builder: Builder) -> None:
 def _sessions_in_turn(parsed: Parsed, builder: Builder) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Later sessions count from another zero. Each is placed after the one before, so that none overlaps."""
     events = parsed.events.with_columns(moved=False)
-    for first in (row for row in parsed.session_starts if 0 < row < events.height):
+    for first in (row for row in parsed.damage.session_starts if 0 < row < events.height):
         shift = events[:first].select(END.max()).item() - events[first:]["start_ns"].min()
         later = pl.int_range(pl.len()) >= first
         events = events.with_columns(pl.col("start_ns") + later * shift, moved=pl.col("moved") | later)
@@ -157,6 +158,12 @@ def _nest(events: pl.DataFrame, builder: Builder) -> tuple[Ints, Ints]:
     parent = np.full(events.height, -1)
     clamped = 0
     for _, rows in groups(events, "tid"):
+        # Of two events that start together, the later line ends later, whatever their rounded durations say.
+        inner, outer = rows[:-1], rows[1:]
+        if 2 * (end[outer] >= end[inner]).sum() > len(inner):  # nobody has sorted the file another way
+            over = (start[inner] == start[outer]) & (end[inner] - end[outer] == _TICK_NS)
+            end[inner[over]] = end[outer[over]]
+            clamped += int(over.sum())
         rows = rows[::-1]  # on a full tie, the later line is the parent
         rows = rows[outer_first(start[rows], end[rows])]
         local = open_before(start[rows], end[rows])
@@ -185,32 +192,3 @@ def _memory_counters(spans: pl.DataFrame, args: pl.DataFrame, builder: Builder) 
             samples = spans.select("device", start_ns=END, value=args[theirs]).drop_nulls()
             changes = samples.filter(pl.col("value").ne_missing(pl.col("value").shift().over("device")))
             builder.counters(changes, name=name, unit="bytes")
-
-
-def _note_truncation(
-    spans: pl.DataFrame, markers: pl.DataFrame, dropped: object, cut_off: bool, builder: Builder
-) -> None:
-    """Events are written as they end, so whatever was in progress after the last whole run is unknown."""
-    runs = spans.filter(pl.col("kind") == "run").sort("start_ns")
-    nodes = spans.filter(pl.col("device").is_not_null()).select("start_ns", "dur_ns")
-    run_start = runs["start_ns"].to_numpy()
-    run_end = run_start + runs["dur_ns"].to_numpy()
-    orphans = int((containing(run_start, run_end + 1, nodes["start_ns"].to_numpy()) < 0).sum()) if runs.height else 0
-    if not (markers.height or cut_off or orphans):
-        return
-    last = max(spans.select(END.max()).item(), markers.select(END.max()).item() or 0)
-    cut = int(run_end.max()) if runs.height else spans.select(END.max()).item()
-    if (nodes["start_ns"] < cut).all() and not (markers.height or cut_off):
-        builder.warn("nodes_outside_runs", f"{counted(orphans, 'node')} lie in no run.", orphans)
-        return
-    for device in builder.devices:
-        builder.device(device, cut_ns=max(cut, 0))
-        builder.evidence(device, "truncated", [cut], [last], "inferred")
-    if not cut_off:
-        lost = f"dropped {dropped:,} more" if isinstance(dropped, int) else "the last run is unfinished"
-        builder.warn(
-            "event_cap",
-            f"ONNX Runtime stops recording at its cap of 1,000,000 events, and {lost}. "
-            "The time after the last whole run is unobserved. Profile fewer runs.",
-            dropped if isinstance(dropped, int) and dropped > 0 else 1,
-        )

@@ -1,6 +1,7 @@
 """Which device an execution provider stands for."""
 
 import re
+from collections.abc import Callable
 
 CPU = "CPU"
 
@@ -15,12 +16,19 @@ _TITLES = {
     "vitisai": "VitisAI",
     "webgpu": "WebGPU",
 }
+_ONE_GPU = (("TensorRT", "CUDA"), ("MIGraphX", "ROCm"))
 _FUSED = re.compile(r"(Dml)FusedNode|(\w+?)ExecutionProvider_")
 
 
 def device_of(provider: str) -> str:
     short = provider.removesuffix("ExecutionProvider") or provider or CPU
     return CPU if short.lower() in _ON_THE_HOST else _TITLES.get(short.lower(), short)
+
+
+def sharing_a_gpu(devices: list[str | None]) -> Callable[[str], str]:
+    """Kernels of these pairs of providers run on one GPU, so neither is idle while the other works."""
+    joint = {name: "+".join(pair) for pair in _ONE_GPU if set(pair) <= set(devices) for name in pair}
+    return lambda name: joint.get(name, name)
 
 
 def device_in_names(names: list[str]) -> str:

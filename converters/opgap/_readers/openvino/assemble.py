@@ -10,7 +10,7 @@ from opgap._readers.openvino.benchmark_app import Report
 from opgap._readers.openvino.counters import read_counters
 from opgap._readers.openvino.exec_graph import read_graph
 from opgap._readers.openvino.inference import add_counters
-from opgap._readers.openvino.layout import WITH_COUNTERS, detect
+from opgap._readers.openvino.layout import WITH_COUNTERS, detect, home
 from opgap._readers.openvino.nodes import Counters
 
 
@@ -56,6 +56,10 @@ def _report(capture: Capture, builder: Builder) -> Report:
         reports = [file for path in beside if path.is_file() and detect(file := File(path)) == "report"][:1]
         for file in reports:
             capture.forms[file] = "report"
+            message = (
+                f"The latency is that of {file.path.name} beside it, which may be another run's. --latency overrides."
+            )
+            builder.warn("report_beside", message, int(not home(capture.path)))
     report = Report()
     for file in reports:
         report.add(benchmark_app.read_report(file))
@@ -69,7 +73,8 @@ def _best_counters(capture: Capture, options: Options, report: Report, builder: 
     flawed: list[Counters] = []
     errors: list[InputError] = []
     for form in (*WITH_COUNTERS, "dump"):
-        for file in capture.files(form):
+        # An earlier run with another -report_type leaves its counters behind.
+        for file in sorted(capture.files(form), key=lambda file: (report.report_type or "") not in file.path.name):
             try:
                 if form == "graph":
                     counters = Counters([read_graph(file).nodes])

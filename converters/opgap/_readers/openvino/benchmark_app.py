@@ -3,8 +3,10 @@
 import re
 from dataclasses import dataclass, fields
 
+import polars as pl
+
 from opgap._model.options import Options
-from opgap._readers import tables
+from opgap._readers import numbers, tables
 from opgap._readers.capture.files import File
 from opgap._readers.openvino.counters import Row, to_counters
 from opgap._readers.openvino.nodes import Counters
@@ -12,6 +14,7 @@ from opgap._readers.openvino.times import parse_time
 
 # Fields can touch, and names hold spaces, so the labels are the anchors.
 _ROW = re.compile(r"\s*(?:\[ INFO \] )?(.*?)\s*((?:Status\.)?(?:EXECUTED|NOT_RUN|OPTIMIZED_OUT))\s*(layerType:.*)")
+_FIRST_STEP = "[Step 1/"
 _LABEL = re.compile(r"(layerType|execType|realTime|cpuTime|cpu|proportion)\s*(\(ms\))?:")
 _IN_LOG = {
     "first_ns": r"First inference took ([\d.]+) ms",
@@ -31,11 +34,12 @@ _IN_REPORT = {
     "iterations": r"totalnumberofiterations|iterationsnum",
     "mean_ns": r"(avg|average)latency(ms)?|latencyavg",
     "median_ns": r"(median)?latency(ms)?|latencymedian",
-    "requests": r"numberofparallelinferrequests",
-    "streams": r"numberof\w+streams|nstreams",
+    "requests": r"numberofparallelinferrequests|requests",
+    "streams": r"numberof\w+streams|nstreams|\w+streamsnum",
     "device": r"targetdevice",
     "batch": r"batchsize",
     "chosen_requests": r"nireq|numberinferrequests",
+    "report_type": r"reporttype",
     "error": r"error",
 }
 
@@ -56,16 +60,17 @@ class Report:
     device: str | None = None
     precision: str | None = None
     version: str | None = None
+    report_type: str | None = None
     error: str | None = None
 
-    def fill(self, name: str, text: str) -> None:
+    def fill(self, name: str, text: str, decimal_mark: str = ".") -> None:
         """Keys repeat for each group of shapes: the first is that of the whole."""
         if getattr(self, name) is None and (text := text.strip()):
-            if name in ("device", "precision", "version", "error"):
+            if name in ("device", "precision", "version", "report_type", "error"):
                 setattr(self, name, text)
                 return
             try:
-                number = parse_time(text, "," if re.fullmatch(r"[\d.]*,\d{1,2}|\d+,\d{4,}", text) else ".")
+                number = parse_time(text, decimal_mark)
                 setattr(self, name, (number.nanoseconds("ms") if name.endswith("_ns") else int(number.value)) or None)
             except ValueError:
                 pass  # `None`, `AUTO` and the like
@@ -79,23 +84,42 @@ class Report:
 def read_report(file: File) -> Report:
     text = file.text()
     if text.lstrip().startswith("{"):
-        sections = file.json(text).values()
+        sections = {title: section for title, section in file.json(text).items() if isinstance(section, dict)}
+        # The C++ tool has `nireq` twice: as it was asked for, and as it was used.
         pairs = [
-            (key, str(value)) for section in sections if isinstance(section, dict) for key, value in section.items()
+            ("requests" if key == "nireq" and title != "cmd_options" else key, str(value))
+            for title, section in sections.items()
+            for key, value in section.items()
         ]
     else:
         delimiter = max(tables.DELIMITERS, key=lambda mark: sum(mark in line for line in text.split("\n")))
         pairs = [(cells[0], cells[1]) for line in text.split("\n") if len(cells := tables.split(line, delimiter)) > 1]
     report = Report()
+    times = pl.Series(
+        [value for title, value in pairs if re.search("time|latency|throughput", title.lower())], dtype=pl.String
+    )
+    mark = numbers.decimal_mark(times) or ("," if times.str.contains(r"^\d+,\d+$").any() else ".")
     for title, value in pairs:
         for name, pattern in _IN_REPORT.items():
             if re.fullmatch(pattern, tables.key(title)):
-                report.fill(name, value)
+                report.fill(name, value, mark)
     return report
 
 
+def _last_run(file: File) -> str:
+    """Of a log that several runs were appended to. Blank lines take the place of the others, to keep line numbers."""
+    text = file.text()
+    if (count := text.count(_FIRST_STEP)) < 2:
+        return text
+    file.remarks["several_runs"] = (
+        f"{file.path.name} holds {count} runs of benchmark_app. Only the last is read: split it to see the others."
+    )
+    earlier, step, last = text.rpartition(_FIRST_STEP)
+    return "\n" * earlier.count("\n") + step + last
+
+
 def read_log_report(file: File) -> Report:
-    report, text = Report(), file.text()
+    report, text = Report(), _last_run(file)
     for name, pattern in _IN_LOG.items():
         if match := re.search(pattern, text):
             report.fill(name, match[match.lastindex or 0])
@@ -103,7 +127,7 @@ def read_log_report(file: File) -> Report:
 
 
 def read_log_counters(file: File, options: Options) -> Counters:
-    text = file.text()
+    text = _last_run(file)
     blocks: list[list[Row]] = [[]]
     for number, line in enumerate(text.split("\n"), 1):
         if "Performance counts" in line:

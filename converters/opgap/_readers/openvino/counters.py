@@ -41,17 +41,21 @@ def read_counters(file: File, form: str, options: Options) -> Counters:
     text = file.text()
     latencies: list[int] = []
     remarks: dict[str, str] = {}
+    totals: dict[int, Row] = {}
     if header := tables.find_header(file, is_node_header):
-        blocks = _csv_blocks(file, text, header, remarks)
+        blocks = _csv_blocks(file, text, header, remarks, totals)
     else:
         blocks = list(_document_blocks(file, _documents(file, text), latencies))
-    blocks = [block for block in blocks if block]
+    last_total = totals.get(len(blocks) - 1)
+    blocks = [part for block in blocks if block for part in _repetitions(block)]
     if not blocks:
         raise file.error("it lists no node. Run the model with PERF_COUNT on, and save the counters again.")
     if all("executionindex" in row.cells for row in blocks[0]):
         blocks = [sorted(block, key=lambda row: row.first("executionindex").zfill(9)) for block in blocks]
     counters = to_counters(file, blocks, _unit_of_form(form, blocks[0][0]), options, latencies)
     counters.remarks |= remarks
+    if header and form == "counters" and not counters.coarse:
+        _check_total(file, counters, last_total, options)
     counters.in_order = form != "sorted"
     counters.drops_seconds = form == "sorted" and "Status." in text  # only the Python tool writes that prefix
     if form == "counters" and len(blocks[0]) == 1 and re.search(r'"report_type"\s*:\s*"average"', text):
@@ -60,6 +64,30 @@ def read_counters(file: File, form: str, options: Options) -> Counters:
             "Run again with -report_type detailed_counters, or without -json_stats."
         )
     return counters
+
+
+def _repetitions(rows: list[Row]) -> list[list[Row]]:
+    """A dump that was appended to after each inference lists the same nodes again and again."""
+    names = [row.first(*NAME_KEYS) for row in rows]
+    period = names.index(names[0], 1) if names.count(names[0]) > 1 else 0
+    if period > 1 and names == names[:period] * (len(names) // period):
+        return [rows[first : first + period] for first in range(0, len(rows), period)]
+    return [rows]
+
+
+def _check_total(file: File, counters: Counters, total: Row | None, options: Options) -> None:
+    """benchmark_app ends each table with its sum, which tells whether rows were lost."""
+    nodes = counters.blocks[-1]
+    if total is None or not total.timed("realtime"):
+        counters.remarks["no_total"] = (
+            f"{file.path.name} has no Total row. If it is cut off, the lost nodes count as host overhead."
+        )
+        return
+    stated = to_counters(file, [[total]], "ms", options, []).blocks[0][0].real_ns
+    if stated > 1.01 * sum(node.real_ns for node in nodes) + 1000 * len(nodes):
+        counters.remarks["cut_off"] = (
+            f"{file.path.name}: its Total is more than the sum of its rows, so nodes are missing."
+        )
 
 
 def _unit_of_form(form: str, row: Row) -> str | None:
@@ -126,8 +154,10 @@ def to_counters(
     return counters
 
 
-def _csv_blocks(file: File, text: str, header: tables.Header, remarks: dict[str, str]) -> list[list[Row]]:
-    keys = header.keys
+def _csv_blocks(
+    file: File, text: str, header: tables.Header, remarks: dict[str, str], totals: dict[int, Row]
+) -> list[list[Row]]:
+    keys = [key or ("percent" if title else "") for key, title in zip(header.keys, header.titles, strict=True)]
     while not keys[-1]:
         keys.pop()
     name_at = next(keys.index(key) for key in NAME_KEYS if key in keys)
@@ -145,12 +175,15 @@ def _csv_blocks(file: File, text: str, header: tables.Header, remarks: dict[str,
         while len(cells) > len(keys) and not cells[-1]:
             cells.pop()
         filled = [cell for cell in cells if cell.strip('"')]
-        if [tables.key(cell) for cell in cells[: len(keys) - 1]] == keys[:-1]:
+        row = Row(f"line {number}", dict(zip(keys, cells, strict=False)))
+        if [tables.key(cell) for cell in cells[: len(keys) - 1]] == header.keys[: len(keys) - 1]:
             blocks.append([])
-        elif len(filled) < 2 or (
-            cells[min(name_at, len(cells) - 1)].lower() == "total" and len(filled) <= len(keys) - 3
+        elif len(filled) < 2:
+            continue  # blank, or a line of text
+        elif row.first(*NAME_KEYS).lower() in ("total", "sum") and not row.first(
+            "status", "execstatus", "nodetype", "layertype", "type"
         ):
-            continue  # blank, a line of text, or the sum
+            totals[len(blocks) - 1] = row
         elif len(cells) < len(keys) and number == len(lines):
             remarks["cut_off"] = f"{file.path.name} is cut off in line {number}. Later nodes are missing."
         elif len(cells) < len(keys) - 1 or (len(cells) > len(keys) and name_at):

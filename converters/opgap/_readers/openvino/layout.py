@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
+from itertools import islice
 from pathlib import Path
 
 from opgap._readers.capture.files import File
@@ -10,6 +11,7 @@ from opgap._readers.tables import find_header
 
 NAME_KEYS = ("layername", "nodename", "name", "layer", "node")
 WITH_COUNTERS = ("counters", "graph", "log", "sorted")  # the most exact first
+_LOG_BLOCKS = 16
 _ALONE = ("dump", "printed", "npu", "npu text")
 _SIGNS = (
     ("npu", re.compile(r'"cat"\s*:\s*"(DPU|DMA|Shave|SW|Layer)"|"taskStatistics"|"name"\s*:\s*"Cluster \(\d+\)"')),
@@ -23,7 +25,7 @@ _SIGNS = (
         re.compile(r'"(execution_results|cmd_options)"\s*:|^\W*(Configuration setup|Execution results)', re.M | re.I),
     ),
     ("log", re.compile(r"layerType:.*realTime|\[Step \d+/\d+\] (Parsing and validating|Measuring perf)")),
-    ("dump", re.compile(r"""\A\s*[\[{].*["']real_?time[^"']{0,8}["']\s*:""", re.DOTALL | re.IGNORECASE)),
+    ("dump", re.compile(r"""\A\s*[\[{].*["']real_?time[^"']{0,24}["']\s*:""", re.DOTALL | re.IGNORECASE)),
 )
 
 
@@ -35,10 +37,12 @@ def is_node_header(keys: set[str]) -> bool:
 
 def detect(file: File) -> str | None:
     if header := find_header(file, is_node_header):
-        if "layername" not in header.keys:
+        if not {"layername", "execstatus", "realtimems"} <= set(header.keys):
             return "dump"
         return "sorted" if any("%" in title or "proportion" in title.lower() for title in header.titles) else "counters"
     form = next((form for form, sign in _SIGNS if sign.search(file.head)), None)
+    if form is None and file.path.suffix in (".log", ".txt"):  # the counters may follow much other output
+        form = "log" if any(b"layerType:" in block for block in islice(file.blocks(), _LOG_BLOCKS)) else None
     # Google Benchmark's results have a `real_time` too.
     return None if form == "dump" and '"benchmarks"' in file.head else form
 

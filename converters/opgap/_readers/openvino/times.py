@@ -18,6 +18,7 @@ _UNIT_WORDS = {
     "microseconds": "us",
 }
 _UNIT_WORDS |= {"ms": "ms", "millis": "ms", "milliseconds": "ms", "s": "s", "sec": "s", "secs": "s", "seconds": "s"}
+_UNIT_WORDS |= {"nsec": "ns", "usec": "us", "microsec": "us", "msec": "ms", "millisec": "ms"}
 _LONGEST_NS = 10**15  # eleven days
 
 
@@ -69,9 +70,11 @@ def settle_unit(times: list[Time], latency_ns: int | None) -> tuple[str, str] | 
         return all(abs(amount - round(amount)) < Decimal("1e-6") for amount in micro)
 
     fitting = [unit for unit in NS_PER if whole_microseconds(unit)]
+    if len(values) > 1 and all(value == int(value) for value in values):
+        fitting = [unit for unit in fitting if NS_PER[unit] <= 1000]  # real nodes do not all take whole milliseconds
     if latency_ns:
         # Units lie a factor of 1000 apart, so at most one puts the nodes in this range.
-        near = [unit for unit in fitting or NS_PER if 0.02 < sum(values) * NS_PER[unit] / latency_ns < 5]
+        near = [unit for unit in fitting or NS_PER if 0.02 < sum(values) * NS_PER[unit] / latency_ns < 2]
         return (near[0], "only so do the nodes fit the latency") if near else None
     if fitting == ["s"] and len(values) > 2 and min(values) < Decimal("0.001"):
         return "s", "only so are they whole microseconds, as OpenVINO's counters are"

@@ -1,0 +1,147 @@
+import csv
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+
+import psutil
+import pytest
+
+import opgap
+from opgap._batch import workers
+from tests.support.checks import device
+from tests.support.make import write
+from tests.support.paths import OPENVINO, ORT, SYNTHETIC
+
+TABLE = SYNTHETIC / "low-vec-ratio" / "op_summary.csv"
+
+
+@pytest.fixture
+def night(tmp_path):
+    folder = tmp_path / "night"
+    shutil.copytree(SYNTHETIC / "two-ranks", folder / "job")
+    shutil.copytree(OPENVINO, folder / "openvino")
+    write(folder / "a" / "same.json", ORT.read_bytes())
+    write(folder / "a" / "same.csv", TABLE.read_bytes())
+    write(folder / "notes.txt", "nothing to convert")
+    shutil.make_archive(str(folder / "packed"), "zip", SYNTHETIC / "two-iterations")
+    return folder
+
+
+def _index(folder):
+    with (folder / "index.csv").open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def _outputs(folder):
+    return {path.relative_to(folder).as_posix(): path.stat().st_mtime_ns for path in folder.rglob("*.pftrace")}
+
+
+def test_the_tree_is_mirrored_and_a_bad_file_stops_nothing_else(cli, night, tmp_path):
+    write(night / "bad" / "op_summary.csv", TABLE.read_bytes().replace(b"156.", b"x.", 1))
+    write(night / "onnxruntime_profile__killed.json", "")
+    done = cli("batch", "night", "-o", "night/out")
+    assert (done.status, done.err.count("error: ")) == (4, 2)
+    assert "6 converted, 0 up to date, 2 failed; 1 other file passed over" in done.out
+    names = ["a/same.csv", "a/same.json", "job/rank0_ascend_pt", "job/rank1_ascend_pt", "openvino", "packed"]
+    assert sorted(_outputs(night / "out")) == [f"{name}.pftrace" for name in names]
+    rows = {row["input"].replace(os.sep, "/"): row for row in _index(night / "out")}
+    assert "not a number" in rows["night/bad"]["error"]
+    assert int(rows["night/a/same.json"]["compute_ns"]) == device(opgap.load(ORT))["budget_ns"]["compute"]
+    assert list(rows["night/openvino"]) == [
+        *("input", "output", "status", "error", "device", "runs", "p50_ns", "p99_ns", "window_ns", "compute_ns"),
+        *("communication_ns", "copy_ns", "host_overhead_ns", "idle_ns", "unobserved_ns", "estimated_ns", "findings"),
+    ]
+
+
+def test_a_second_run_converts_only_what_changed(night, tmp_path):
+    out = tmp_path / "out"
+    first = opgap.batch(night, out)
+    before = _outputs(out)
+    (out / "openvino.pftrace").unlink()
+    os.utime(night / "a" / "same.json")
+    assert opgap.batch(night, out).equals(first)
+    assert {name for name, stamp in _outputs(out).items() if stamp != before[name]} == {
+        "openvino.pftrace",
+        "a/same.json.pftrace",
+    }
+    before = _outputs(out)
+    opgap.batch(night, out, args=False)
+    assert all(stamp != before[name] for name, stamp in _outputs(out).items())
+
+
+def test_outputs_beside_their_inputs_replace_none_and_are_not_converted_again(tmp_path):
+    write(tmp_path / "p.json", ORT.read_bytes())
+    for _ in range(2):
+        assert opgap.batch(str(tmp_path / "*.json"), tmp_path, to="json", force=True)["output"].to_list() == [
+            str(tmp_path / "p.json.json")
+        ]
+    assert (tmp_path / "p.json").read_bytes() == ORT.read_bytes()
+
+
+def test_finding_nothing_is_an_error(cli, tmp_path):
+    write(tmp_path / "in" / "notes.txt", "nothing")
+    done = cli("batch", "in", "-o", "out")
+    assert (done.status, "no capture found" in done.err, (tmp_path / "out").exists()) == (1, True, False)
+
+
+def test_a_job_that_kills_its_worker_fails_alone(night, tmp_path, monkeypatch):
+    give = workers._Worker.give
+    monkeypatch.setattr(
+        workers._Worker, "give", lambda self, job: self._process.kill() if "openvino" in job.shown else give(self, job)
+    )
+    index = opgap.batch(night, tmp_path / "out")
+    assert index.filter(status="ok").height == 5
+    assert "worker died" in index.filter(status="failed")["error"].item()
+
+
+def test_with_little_memory_jobs_run_one_at_a_time(night, tmp_path, monkeypatch):
+    started = []
+    start = workers.processes.start
+    monkeypatch.setattr(workers.processes, "start", lambda *given: started.append(given) or start(*given))
+    monkeypatch.setattr(workers, "memory_at_hand", lambda: 1)
+    assert (opgap.batch(night, tmp_path / "out", jobs=4).height, len(started)) == (6, 1)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it sends POSIX signals")
+@pytest.mark.parametrize("how", ["SIGINT", "SIGKILL"])
+def test_after_an_interruption_a_rerun_completes_the_rest(tmp_path, how):
+    for number in range(40):
+        write(tmp_path / "in" / f"p{number}.json", ORT.read_bytes())
+    out = tmp_path / "out"
+    command = [sys.executable, "-m", "opgap", "batch", tmp_path / "in", "-o", out, "--to", "opgap.json"]
+    with psutil.Popen(command, stderr=subprocess.PIPE, start_new_session=True) as process:
+        while len(list(out.glob("*.opgap.json"))) < 4 and process.poll() is None:
+            time.sleep(0.01)
+        os.killpg(process.pid, getattr(signal, how))
+        assert b"Traceback" not in process.communicate()[1]
+    done = list(out.glob("*.opgap.json"))
+    assert 4 <= len(done) < 40
+    assert {opgap.load(path).spans.height for path in done} == {opgap.load(ORT).spans.height}
+    assert opgap.batch(tmp_path / "in", out, to="opgap.json")["status"].to_list() == ["ok"] * 40
+    assert list(out.glob(".*part")) == []
+
+
+def test_a_dask_cluster_gives_the_same_index(night, tmp_path):
+    from distributed import Client
+
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{(port := probe.getsockname()[1])}"
+    local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    worker = ["distributed.cli.dask_worker", address, "--nthreads", "1", "--no-nanny", *local]
+    with ExitStack() as stack:
+        for arguments in (["distributed.cli.dask_scheduler", "--port", str(port), *local], worker, worker):
+            process = stack.enter_context(
+                subprocess.Popen([sys.executable, "-m", *arguments], cwd=night.anchor, stderr=subprocess.DEVNULL)
+            )
+            stack.callback(process.kill)
+        with Client(address, timeout=90) as client:
+            client.wait_for_workers(2, timeout=90)
+            remote = opgap.batch(night, tmp_path / "out", scheduler=address)
+            assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) == 6
+    assert remote.equals(opgap.batch(night, tmp_path / "out", force=True))

@@ -1,0 +1,81 @@
+"""Google Benchmark's results in `diff`."""
+
+import json
+
+import pytest
+
+import opgap
+from tests.support.make import write
+from tests.support.paths import ORT, corpus
+
+_ROW = {"name": "Linear/100/1", "run_type": "iteration", "iterations": 9, "cpu_time": 0.1, "time_unit": "ms"}
+FORMS = {
+    "json": json.dumps(
+        {
+            "context": {},
+            "benchmarks": [
+                *(
+                    {**_ROW, "real_time": 0.13, "time/evt(ms)": time, "odd": float("nan")}
+                    for time in (0.0019, 0.002, 0.0021)
+                ),
+                {
+                    **_ROW,
+                    "name": "Linear/100/1_cv",
+                    "run_name": "Linear/100/1",
+                    "run_type": "aggregate",
+                    "aggregate_name": "cv",
+                    "real_time": 0.05,
+                },
+                {"name": "Broken", "error_occurred": True, "error_message": "no model", "real_time": 0},
+            ],
+        }
+    ),
+    "csv": 'Running ./x\nname,iterations,real_time,cpu_time,time_unit,error_occurred,error_message,"time/evt(ms)"\n'
+    '"Linear/100/1",9,130,100,us,,,0.002\n"Linear/100/1_stddev",9,1,1,us,,,0.5\n"Broken",,,,,true,"no model",\n',
+    "console": "---\nBenchmark  Time  CPU  Iterations UserCounters...\n---\n"
+    "Linear/100/1  0.130 ms  0.100 ms  9 time/evt(ms)=2m bytes_per_second=2G/s\nBroken  ERROR OCCURRED: 'no model'\n",
+}
+OTHER = (
+    "Benchmark Time CPU Iterations\nBM_Runtime/Linear 65 us 65 us 9 time/evt(ms)=3000u "
+    "bytes_per_second=1Gi/s\nBM_Runtime/Conv 1 ms 1 ms 1 time/evt(ms)=1\n"
+)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_models_compare_on_their_time_for_each_event(tmp_path, form):
+    before, after = write(tmp_path / "a", FORMS[form]), write(tmp_path / "b", OTHER)
+    diff = opgap.diff(before, after, fail_above="49%")
+    (change,) = diff["benchmarks"]
+    assert (change["subject"], change["metric"], change["change"]) == ("Linear", "time/evt(ms)", pytest.approx(0.5))
+    assert (diff["failed"], diff["only_after"]) == (True, ["BM_Runtime/Conv"])
+    assert "Broken has no result (no model)" in diff["warnings"][0]
+    assert opgap.diff(before, after, metric="real_time")["headline"]["change"] == pytest.approx(-0.5)
+
+
+def test_a_byte_rate_is_binary_in_every_release_and_more_is_better(tmp_path):
+    change = opgap.diff(
+        write(tmp_path / "a", FORMS["console"]), write(tmp_path / "b", OTHER), metric="bytes_per_second"
+    )["headline"]
+    assert (change["before"], change["after"], change["verdict"]) == (2 * 2**30, 2**30, "worse")
+
+
+def test_results_have_no_timeline_and_do_not_compare_with_a_profile(cli, tmp_path):
+    path = write(tmp_path / "a.json", FORMS["json"])
+    assert "no timeline" in cli("convert", path).err
+    assert "cannot be compared with a profile" in cli("diff", path, ORT).err
+
+
+def test_the_two_rootbench_logs_share_19_models():
+    diff = opgap.diff(
+        corpus("gbench/sofie_rootbench_console/*.log"), corpus("gbench/onnxruntime_rootbench_console/*.log")
+    )
+    linear = next(change for change in diff["benchmarks"] if change["subject"] == "Linear_16")
+    assert (len(diff["benchmarks"]), diff["only_after"]) == (19, ["BM_ONNXRuntime_Inference/DDB_B1"])
+    assert (linear["before"], linear["after"]) == pytest.approx((813.883e-6, 1025.49e-6))
+
+
+@pytest.mark.parametrize("release", ["v1.7.1", "v1.9.5"])
+def test_json_and_console_of_one_run_agree(release):
+    diff = opgap.diff(corpus(f"gbench/row_kinds/{release}.json"), corpus(f"gbench/row_kinds/{release}.console.txt"))
+    assert len(diff["benchmarks"]) >= 6
+    assert all(abs(change["change"]) < 0.01 for change in diff["benchmarks"])

@@ -1,0 +1,81 @@
+import json
+
+import pytest
+from jsonschema import validate
+
+import opgap
+from tests.support.paths import ROOT, SYNTHETIC
+from tests.test_findings import MS, profile
+
+
+def _outcomes(diff):
+    return {outcome["id"]: outcome for outcome in diff["devices"][0]["findings"]}
+
+
+def test_different_run_counts_and_a_slow_first_run_do_not_mislead():
+    diff = opgap.diff(profile((900, 100, 100)), profile((100,) * 30))
+    assert (diff["headline"]["change"], diff["headline"]["verdict"]) == (0, "same")
+    outcome = _outcomes(diff)["warmup"]
+    assert (outcome["status"], outcome["predicted_saving_ns"], outcome["real_saving_ns"]) == (
+        "resolved",
+        800 * MS,
+        800 * MS,
+    )
+    validate(diff, json.loads((ROOT / "schema" / "diff.schema.json").read_bytes()))
+
+
+@pytest.mark.parametrize(
+    ("after", "within", "verdict"),
+    [
+        ((99, 93, 103, 113, 98, 108), True, "same"),
+        ((150, 140, 150, 160, 145, 155), False, "worse"),
+        ((103,), None, "worse"),
+    ],
+)
+def test_a_difference_is_judged_against_the_noise_between_runs(after, within, verdict):
+    change = opgap.diff(profile((99, 90, 100, 110, 95, 105)), profile(after))["headline"]
+    assert (change["within_noise"], change["verdict"]) == (within, verdict)
+
+
+def test_a_larger_batch_is_a_gain_and_ends_the_headroom(cli):
+    pair = SYNTHETIC / "batch-4", SYNTHETIC / "batch-1024"
+    diff = opgap.diff(*pair, batch_size=(4, 1024), device_memory="32GB")
+    rate = diff["devices"][0]["throughput"]
+    assert (round(rate["before"]), round(rate["after"]), rate["verdict"]) == (174, 1869, "better")
+    assert _outcomes(diff)["memory-headroom"]["status"] == "resolved"
+    assert cli("diff", *pair, "--batch-size", "4,1024", "--fail-above", "5%").status == 0
+    assert cli("diff", *pair, "--fail-above", "5%").status == 3  # on latency alone, it is far slower
+
+
+def test_the_casts_resolve_the_slow_expand():
+    diff = opgap.diff(SYNTHETIC / "expand-bool", SYNTHETIC / "expand-int32")
+    operators = diff["devices"][0]["operators"]
+    assert [operators["changed"][0][key] for key in ("subject", "before", "after")] == [
+        "mask/ExpandD",
+        36_223_904,
+        19_781,
+    ]
+    assert [one["name"] for one in operators["added"]] == ["mask/Cast_1", "mask/Cast"]
+    outcome = _outcomes(diff)["slow-dtype"]
+    real = 36_223_904 - 19_781 - 6_120 - 21_540 - 2 * 2_000  # less the casts, and the gaps after them
+    assert (outcome["status"], outcome["predicted_saving_ns"], outcome["real_saving_ns"]) == (
+        "resolved",
+        36_223_904,
+        real,
+    )
+
+
+def test_without_runs_calls_are_compared_and_a_tuned_kernel_shows_its_ratio(cli):
+    pair = SYNTHETIC / "low-vec-ratio", SYNTHETIC / "tuned-vec-ratio"
+    diff = opgap.diff(*pair, metric="vec_ratio")
+    assert diff["devices"][0]["basis"] == "kernel call"
+    assert [diff["headline"][key] for key in ("before", "after", "verdict")] == [0.639, 0.83, "better"]
+    assert _outcomes(diff)["low-utilization"]["status"] == "resolved"
+    assert cli("diff", *pair[::-1], "--metric", "vec_ratio", "--fail-above", "20%").status == 3
+    assert cli("diff", *pair[::-1], "--metric", "vec_ratio", "--fail-above", "25%").status == 0
+    assert "vec_ratio" in cli("diff", *pair, "--metric", "nothing").err
+
+
+def test_a_note_is_kept_and_shown(cli):
+    cli("convert", SYNTHETIC / "batch-4", "--note", "fp16, one card", "-o", "a.opgap.json")
+    assert "fp16, one card" in cli("diff", "a.opgap.json", SYNTHETIC / "batch-4").out

@@ -1,0 +1,185 @@
+"""Each rule fires on its case, and stays silent on a near miss."""
+
+import csv
+import io
+import json
+
+import pytest
+
+import opgap
+from tests.support import make
+from tests.support.checks import findings
+from tests.support.make import span
+from tests.support.paths import SAMPLES, SYNTHETIC
+
+MS = 1_000_000
+TYPES = ("MatMul", "Conv", "MatMul", "Softmax")
+
+
+def profile(lengths=(100,) * 6, pause=0, odd=None, share=0.0, args=None, shapes=None, facts=None, more=(), **tables):
+    """Runs of these lengths in ms. `odd` takes `share` of each; four healthy operators fill the rest."""
+    spans, rows, start = [], [], 0
+    for number, length in enumerate(lengths):
+        end, split = start + round(length * MS), start + round(length * MS * share)
+        spans.append(span("run", start, end))
+        if odd:
+            spans.append(
+                span(odd.get("kind", "compute"), start, split, "odd", **{k: v for k, v in odd.items() if k != "kind"})
+            )
+            rows += [{"id": len(spans) - 1, **args}] if args else []
+        edges = [split + (end - split) * part // 4 for part in range(5)]
+        for at, op_type in enumerate(TYPES):
+            spans.append(span("compute", edges[at], edges[at + 1], f"op{at}", op_type=op_type, engine="matrix core"))
+            rows += [{"id": len(spans) - 1, "input_shapes": shapes[number]}] if shapes else []
+        start = end + round(pause * MS)
+    columns = {
+        key: "string" if isinstance(value, str) else "number"
+        for row in rows
+        for key, value in row.items()
+        if key != "id"
+    }
+    return make.trace(spans, [facts or {}, *more], args={"a": {"columns": columns, "rows": rows}}, **tables)
+
+
+def memory(used):
+    samples = [{"device": "D", "name": "used", "unit": "bytes", "start_ns": 0, "value": used}]
+    return profile(facts={"memory_bytes": 100}, counters=samples)
+
+
+def ranks(late):
+    spans = [span("compute", 0, 50 * MS), span("communication", 50 * MS, 100 * MS, "all")]
+    spans += [
+        span("compute", 0, round((50 + late) * MS), device="E"),
+        span("communication", round((50 + late) * MS), 100 * MS, "all", device="E"),
+    ]
+    return make.trace(spans, [{}, {"name": "E"}])
+
+
+def kernel(share, op_type="Gelu", engine="vector core", **args):
+    return profile(odd={"op_type": op_type, "engine": engine}, share=share, args=args)
+
+
+CASES = {
+    "host-bound": (lambda: profile(share=0.26), lambda: profile(share=0.24)),
+    "starved": (lambda: profile(pause=41), lambda: profile(pause=39)),
+    "warmup": (lambda: profile((201, 100, 100)), lambda: profile((199, 100, 100))),
+    "shape-change": (
+        lambda: profile((100, 100, 160, 100, 100), shapes="aabbb"),
+        lambda: profile((100, 100, 160, 160, 160), shapes="aabbb"),  # only larger
+    ),
+    "slow-run": (lambda: profile((100, 100, 100, 151, 100)), lambda: profile((100, 100, 100, 149, 100))),
+    "hot-operator": (lambda: kernel(0.51), lambda: kernel(0.49)),
+    "slow-dtype": (
+        lambda: kernel(0.3, "ExpandD", input_types="bool"),
+        lambda: kernel(0.3, "GatherV2", input_types="float16;int64"),
+    ),
+    "cpu-fallback": (lambda: kernel(0.06, engine="AI CPU"), lambda: kernel(0.04, engine="AI CPU")),
+    "conversions": (lambda: kernel(0.21, "TransData"), lambda: kernel(0.19, "TransData")),
+    "vector-heavy": (lambda: kernel(0.67), lambda: kernel(0.66)),
+    "low-utilization": (lambda: kernel(0.2, vec_ratio=0.69), lambda: kernel(0.2, vec_ratio=0.71)),
+    "memory-headroom": (lambda: memory(39), lambda: memory(41)),
+    "exposed-communication": (
+        lambda: profile(odd={"kind": "communication"}, share=0.16),
+        lambda: profile(odd={"kind": "communication"}, share=0.14),
+    ),
+    "straggler": (lambda: ranks(5.1), lambda: ranks(4.9)),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_rule_fires_and_its_near_miss_does_not(name):
+    fires, near_miss = CASES[name]
+    found = findings(fires())[name]
+    assert found["saving_ns"] > 0
+    assert found["end_ns"] > found["start_ns"]
+    assert name not in findings(near_miss())
+
+
+def test_a_healthy_profile_has_no_findings():
+    assert findings(profile()) == {}
+    assert findings(SYNTHETIC / "batch-1024", device_memory="32GB") == {}
+
+
+def test_savings_are_the_time_at_stake_and_rank_the_list():
+    found = findings(profile(share=0.3, pause=200))
+    assert [(name, one["saving_ns"]) for name, one in found.items()] == [
+        ("starved", 5 * 200 * MS),
+        ("host-bound", 5 * 30 * MS),
+    ]
+    assert "main cause is setup" in found["host-bound"]["message"]
+
+
+def test_the_profilers_part_never_makes_a_model_host_bound():
+    spans = [span("compute", step * 10_000, step * 10_000 + 4000, f"n{step}") for step in range(500)]
+    assert "host-bound" in findings(make.trace(spans, [{"is_host": True}]))
+    assert "host-bound" not in findings(make.trace(spans, [{"is_host": True, "profiler_in_gaps": True}]))
+
+
+def test_an_unknown_cause_is_called_unknown_with_what_to_capture():
+    found = findings(SAMPLES / "openvino")["host-bound"]
+    assert ("unknown" in found["message"], "opgap record" in found["advice"], found["estimated"]) == (True, True, True)
+
+
+def test_a_fallback_to_the_cpu_counts_the_copies_that_it_causes():
+    spans = [
+        span("run", 0, 100 * MS),
+        span("compute", 0, 60 * MS),
+        span("host", 50 * MS, 70 * MS, on="D", op_type="MemcpyToHost"),
+    ]
+    spans.append(span("compute", 70 * MS, 100 * MS, device="CPU", op_type="TopK"))
+    found = findings(make.trace(spans, [{}, {"name": "CPU", "is_host": True}]))["cpu-fallback"]
+    assert (found["saving_ns"], "TopK" in found["message"], "1 copy call" in found["message"]) == (40 * MS, True, True)
+
+
+def test_a_kernel_bound_by_memory_is_told_so():
+    assert "bound by memory" in findings(kernel(0.2, vec_ratio=0.3, mte2_ratio=0.9))["low-utilization"]["message"]
+
+
+def test_a_starved_device_gets_one_runs_budget_beside_the_whole():
+    assert (
+        "alone is 75.0% compute, 25.0% idle; the whole is 14.5% compute"
+        in findings(SYNTHETIC / "two-iterations")["starved"]["message"]
+    )
+
+
+def test_expand_on_bool_is_the_top_finding():
+    top = opgap.summarize(SYNTHETIC / "expand-bool")["findings"][0]
+    assert (top["id"], top["saving_ns"], "Cast" in top["advice"]) == ("slow-dtype", 36_223_904, True)
+
+
+def test_real_runs_with_a_larger_input_are_named_with_their_shape():
+    message = findings(SAMPLES / "onnxruntime" / "larger-inputs.json")["slow-run"]["message"]
+    assert message.startswith("Runs 7, 13, 14 took")
+    assert "The input shape differed: " in message
+    assert "[1,256,256] instead of [1,64,256]" in message
+
+
+def test_each_finding_is_a_marker_in_the_timeline(engine, tmp_path):
+    trace = opgap.load(SYNTHETIC / "two-ranks")
+    engine.load(opgap.save(trace, tmp_path / "t.pftrace"))
+    markers = set(engine.query("select name, ts, ts + dur from slice where category = 'marker'"))
+    found = {(one["id"], one["start_ns"], one["end_ns"]) for one in opgap.summarize(trace)["findings"]}
+    assert len(found) >= 3
+    assert found <= markers
+
+
+def test_time_is_grouped_by_scope_and_by_engine(cli):
+    def table(by):
+        rows = csv.DictReader(io.StringIO(cli("summary", SYNTHETIC / "two-iterations", "--by", by, "--to", "csv").out))
+        return {row["name"]: int(row["total_ns"]) for row in rows}
+
+    assert table("scope")["block0/mlp"] == round(36 * MS * (0.22 + 0.07))
+    assert table("engine") == {"matrix core": round(36 * MS * 0.8), "vector core": round(36 * MS * 0.2)}
+
+
+def test_one_operator_is_shown_in_full(cli):
+    one = json.loads(cli("summary", SYNTHETIC / "low-vec-ratio", "--op", "AddCustom", "--json").out)["devices"][0][
+        "operator"
+    ]
+    assert (one["count"], one["signatures"][0]["input_shapes"], one["signatures"][0]["input_types"]) == (
+        8,
+        "[8,2048]",
+        "float16",
+    )
+    assert {"name": "vec_ratio", "mean": pytest.approx(0.639), "max": 0.643} in one["metrics"]
+    assert 'Did you mean "AddCustom"' in cli("summary", SYNTHETIC / "low-vec-ratio", "--op", "addcust").err

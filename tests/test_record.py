@@ -1,0 +1,253 @@
+"""The recorders and `opgap record`, on the real runtimes."""
+
+import time
+from datetime import timedelta
+
+import numpy as np
+import pytest
+
+import opgap
+from opgap._model.builder import Builder
+from opgap._model.resources import optional
+from opgap._record import suite
+from opgap._record.openvino_nodes import node_times
+from tests.support.checks import arguments, assert_budget_is_whole, assert_round_trip, codes, device, gaps
+from tests.support.make import write
+from tests.support.paths import minilm
+
+RUNTIMES = ("onnxruntime", "openvino")
+FEED = {"input": np.random.default_rng(1).standard_normal((1, 3, 96, 96), np.float32)}
+
+
+def _compiled(name="conv2d", **config):
+    core = optional("openvino", "openvino").Core()
+    return core.compile_model(core.read_model(suite.build(name)), "CPU", {"PERF_COUNT": "YES", **config})
+
+
+def _recorder(runtime, output=None):
+    """A recorder, its way to run FEED, and the result without it."""
+    if runtime == "openvino":
+        recorder = opgap.OpenVINORecorder(_compiled(), output)
+        return recorder, lambda: recorder(FEED), _compiled()(FEED)
+    recorder = opgap.OnnxRuntimeRecorder(suite.build("conv2d"), output)
+    plain = optional("onnxruntime", "onnxruntime").InferenceSession(suite.build("conv2d"))
+    return recorder, lambda: recorder.run(None, FEED), plain.run(None, FEED)
+
+
+def _sleep(seconds):
+    start = time.perf_counter_ns()
+    time.sleep(seconds)
+    return time.perf_counter_ns() - start
+
+
+@pytest.mark.parametrize("runtime", RUNTIMES)
+def test_a_sleep_is_idle_and_a_region_is_that_region(runtime, engine, tmp_path):
+    recorder, run, expected = _recorder(runtime)
+    before = time.time_ns()
+    with recorder:
+        result = run()
+        slept = _sleep(0.3)
+        run()
+        with recorder.span("preprocess"):
+            prepared = _sleep(0.2)
+        run()
+    assert type(result) is type(expected)
+    assert np.array_equal(result[0], expected[0])
+    trace = recorder.trace
+    idle = sorted((end - start for cause, start, end in gaps(trace) if cause == "between_runs"), reverse=True)
+    assert idle[:2] == pytest.approx([slept, prepared], rel=0.05)
+    assert [(one["name"], one["total_ns"]) for one in device(trace)["regions"]] == [
+        ("preprocess", pytest.approx(prepared, rel=0.05))
+    ]
+    assert arguments(trace, cause="between_runs", dur_ns=idle[1])["host_call"] == "preprocess"
+    assert before - 10**6 < trace.sources[0].origin_ns + device(trace)["start_ns"] < time.time_ns() - slept - prepared
+    assert any("/block0/Relu" in node.originals for node in trace.sources[0].graph)
+    assert_budget_is_whole(trace)
+    assert_round_trip(engine, trace, tmp_path)
+
+
+@pytest.mark.parametrize("runtime", RUNTIMES)
+def test_what_was_recorded_is_kept_when_the_loop_raises(runtime, tmp_path):
+    recorder, run, _ = _recorder(runtime, tmp_path / "kept.opgap.json")
+    with pytest.raises(ZeroDivisionError), recorder:
+        len(run()) / 0
+    assert device(opgap.load(tmp_path / "kept.opgap.json"))["runs"]["count"] == 1
+
+
+def test_recordings_of_two_runtimes_merge_in_the_order_that_they_ran():
+    (first, run_first, _), (second, run_second, _) = map(_recorder, RUNTIMES)
+    for run in (run_first, run_second, run_first):
+        run()
+        time.sleep(0.01)
+    merged = opgap.merge([first.trace, second.trace])
+    assert merged.alignment.method == "clock"
+    assert merged.spans.filter(kind="run").sort("start_ns")["source"].to_list() == [
+        "onnxruntime",
+        "openvino",
+        "onnxruntime",
+    ]
+
+
+def test_outputs_are_not_overwritten_by_the_next_inference():
+    recorder = opgap.OpenVINORecorder(_compiled().create_infer_request())
+    kept = recorder.infer(FEED)[0]
+    copy = kept.copy()
+    recorder.infer({"input": -FEED["input"]})
+    assert np.array_equal(kept, copy)
+
+
+def test_each_inferences_node_times_are_recovered_within_their_bound():
+    """The true times are known here, and OpenVINO's rounding is applied to their means."""
+    true = np.random.default_rng(0).integers(100_000, 900_000, (200, 12))
+    means = np.cumsum(true, axis=0) // np.arange(1, 201)[:, None] // 1000 * 1000
+    builder = Builder("test", "openvino")
+    found = node_times(means, true.sum(axis=1) + 10**6, means=True, fresh=True, streams=1, builder=builder)
+    assert found.exact == 50
+    assert (np.abs(found.times - true)[:50] < found.error_ns[:, None]).all()
+    assert found.times[50:].mean(axis=0) == pytest.approx(true[50:].mean(axis=0), rel=0.02)
+
+
+def test_recovered_times_sum_to_the_real_counters():
+    request = _compiled().create_infer_request()
+    with opgap.OpenVINORecorder(request) as recorder:
+        for _ in range(5):
+            recorder.infer(FEED)
+    mean = sum(info.real_time // timedelta(microseconds=1) for info in request.profiling_info) * 1000
+    assert device(recorder.trace)["budget_ns"]["compute"] == pytest.approx(5 * mean, rel=0.03)
+    assert {"input", "output", "profiler"} <= device(recorder.trace)["causes_ns"].keys()
+
+
+@pytest.mark.parametrize(
+    ("used", "streams", "runs", "code"),
+    [
+        (True, 1, 3, "node_times_are_means"),
+        (False, 2, 3, "node_times_are_means"),
+        (False, 1, 70, "node_times_averaged"),
+    ],
+)
+def test_where_differencing_stops_holding_the_times_are_marked_as_estimates(used, streams, runs, code):
+    compiled = _compiled(NUM_STREAMS=streams)
+    if compiled.get_property("NUM_STREAMS") != streams:
+        pytest.skip("this machine has one core")
+    if used:
+        compiled(FEED)
+    with opgap.OpenVINORecorder(compiled) as recorder:
+        for _ in range(runs):
+            recorder(FEED)
+    assert code in codes(recorder.trace)
+    assert set(recorder.trace.spans.filter(kind="compute", run=runs)["basis"]) == {"estimated"}
+
+
+def test_a_requests_wait_for_a_stream_is_not_host_overhead():
+    queue = optional("openvino", "openvino").AsyncInferQueue(
+        _compiled("dense-256", NUM_STREAMS=1, INFERENCE_NUM_THREADS=1), 4
+    )
+    seen = []
+    with opgap.OpenVINORecorder(queue) as recorder:
+        recorder.set_callback(lambda request, number: seen.append((number, request.get_output_tensor().shape[0])))
+        for number in range(24):
+            recorder.start_async([np.ones((256, 256), np.float32)], number)
+        recorder.wait_all()
+    assert sorted(seen) == [(number, 256) for number in range(24)]
+    assert_budget_is_whole(recorder.trace)
+    runs = device(recorder.trace)["runs"]["each"][4:]
+    waited, overhead = (
+        np.median([run["budget_ns"][kind] / run["dur_ns"] for run in runs]) for kind in ("unobserved", "host_overhead")
+    )
+    assert waited > 0.4 > overhead  # three of four requests wait
+
+
+def test_a_model_without_counters_is_refused_at_once():
+    with pytest.raises(opgap.InputError, match="PERF_COUNT"):
+        opgap.OpenVINORecorder(_compiled(PERF_COUNT="NO"))
+
+
+@pytest.mark.parametrize("model", ["attention", "minilm"])
+def test_the_first_inference_and_each_new_shape_carry_their_cause(model):
+    path, shape = ("builtin:attention", "1x{}x256") if model == "attention" else (minilm(), "1x{}")
+
+    def runs_with(trace, cause):
+        return set(trace.spans.filter(cause=cause)["run"])
+
+    dynamic = opgap.record(
+        path, runtime="openvino", shapes=[shape.format(n) for n in (32, 48, 16)], iterations=15, threads=1
+    )
+    assert (runs_with(dynamic, "warmup"), runs_with(dynamic, "shape_change")) == ({1}, {6, 11})
+    static = opgap.record(path, runtime="openvino", reshape=[shape.format(32)], iterations=15, threads=1)
+    assert runs_with(static, "shape_change") == set()
+    assert device(static)["causes_ns"].get("warmup", 0) < device(dynamic)["causes_ns"]["warmup"]
+
+
+def test_on_a_chain_of_tiny_operators_the_gaps_are_mostly_the_profiler():
+    summary = opgap.summarize(opgap.record("builtin:chain", runtime="onnxruntime", threads=1))
+    runs = summary["devices"][0]["runs"]
+    assert runs["unprofiled_p50_ns"] < runs["p50_ns"] / 2
+    assert "mostly the profiler" in str(summary)
+    assert "Unprofiled, a run takes" in str(summary)
+
+
+@pytest.mark.parametrize("name", suite.NAMES)
+def test_every_suite_model_records_on_both_runtimes_and_compares(name, cli, tmp_path):
+    for runtime in RUNTIMES:
+        assert cli("record", f"builtin:{name}", "--runtime", runtime, "-n", 4, "--threads", 1, "-q").status == 0
+    outputs = sorted(tmp_path.iterdir())
+    assert [path.name for path in outputs] == [f"{name}-{runtime}.opgap.json" for runtime in RUNTIMES]
+    diff = opgap.diff(*outputs)
+    operators = diff["devices"][0]["operators"]
+    assert (diff["headline"]["subject"], diff["after"]["settings"]["threads"]) == ("unprofiled", "1")
+    assert operators["by_name"][0] + operators["by_type"][0] > 0.3
+
+
+@pytest.mark.parametrize("runtime", RUNTIMES)
+def test_integer_inputs_are_generated_within_range_and_real_ones_are_used(runtime, tmp_path):
+    from onnx import TensorProto, helper, numpy_helper
+
+    table = numpy_helper.from_array(np.ones((2, 4096), np.float32), "table")
+    given = helper.make_tensor_value_info("ids", TensorProto.INT64, ["batch", "length"])
+    nodes = [helper.make_node("Gather", ["table", "ids"], ["y"], name="lookup")]
+    graph = helper.make_graph(
+        nodes, "g", [given], [helper.make_tensor_value_info("y", TensorProto.FLOAT, None)], [table]
+    )
+    model = write(
+        tmp_path / "m.onnx",
+        helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8).SerializeToString(),
+    )
+    np.savez(tmp_path / "real.npz", ids=np.zeros((3, 5), np.int32))
+
+    def fed(**keywords):
+        return opgap.record(model, runtime=runtime, iterations=2, **keywords).sources[0].settings["input_shapes"]
+
+    assert (fed(), fed(inputs=tmp_path / "real.npz"), fed(reshape=["ids=2x1..16"])) == ("[1,32]", "[3,5]", "[2,16]")
+    with pytest.raises(opgap.UsageError, match=r"takes 1x1\.\.16, not 1x17"):
+        fed(reshape=["ids=1x1..16"], shapes=["ids=1x17"])
+
+
+def test_options_reach_the_runtimes(tmp_path):
+    opgap.record("builtin:dense", runtime="openvino", iterations=1, config={"CACHE_DIR": str(tmp_path)})
+    assert list(tmp_path.glob("*.blob"))
+    unfused = opgap.record(
+        "builtin:dense", runtime="onnxruntime", iterations=1, config={"graph_optimization_level": "ORT_DISABLE_ALL"}
+    )
+    assert "Relu" in unfused.spans["op_type"]
+
+
+@pytest.mark.parametrize("runtime", RUNTIMES)
+@pytest.mark.parametrize(
+    "arguments",
+    [["broken.onnx"], ["builtin:dense", "--device", "NOPE"], ["builtin:dense", "--config", "NOPE=1"], ["builtin:nope"]],
+)
+def test_a_wrong_model_or_option_is_one_line_and_leaves_nothing(cli, tmp_path, runtime, arguments):
+    write(tmp_path / "broken.onnx", "no model")
+    done = cli("record", *arguments, "--runtime", runtime)
+    assert (done.status in (1, 2), done.err.count("\n"), len(list(tmp_path.iterdir()))) == (True, 1, 1)
+
+
+def test_openvino_is_imported_with_its_telemetry_off(monkeypatch):
+    import os
+
+    seen = {}
+    monkeypatch.delenv("CI", raising=False)
+    monkeypatch.delenv("OPENVINO_TELEMETRY_OPTOUT")
+    monkeypatch.setattr("importlib.import_module", lambda _: seen.update(os.environ))
+    optional("openvino", "openvino")
+    assert (seen["OPENVINO_TELEMETRY_OPTOUT"], seen["CI"], "CI" in os.environ) == ("1", "true", False)

@@ -1,0 +1,143 @@
+"""`opgap report`, in Chromium."""
+
+import json
+import re
+from contextlib import contextmanager
+
+import polars as pl
+import pytest
+
+import opgap
+from opgap._model.builder import Builder
+from opgap._model.facts import GraphNode
+from opgap._model.options import Options
+from opgap._pipeline import analyse
+from opgap._record import suite
+from tests.support import make
+from tests.support.browser import open_page
+from tests.support.paths import OPENVINO, ORT, SAMPLES, SYNTHETIC, corpus, minilm
+from tests.test_viewer import ODD
+
+
+@contextmanager
+def _opened(path, **keywords):
+    with open_page(path.as_uri(), **keywords) as page:
+        page.on("console", lambda message: message.type == "error" and page.errors.append(message.text))
+        page.goto(path.as_uri())
+        page.wait_for_selector("body[data-drawn]", timeout=120_000)
+        yield page
+        assert (page.errors, page.foreign) == ([], [])
+
+
+def _sections(page):
+    return page.eval_on_selector_all("section", "(all) => all.map((section) => section.id)")
+
+
+def _figures(path):
+    return json.loads(re.search(r'id="figures">(.*?)</script>', path.read_text(encoding="utf-8"))[1])
+
+
+@pytest.mark.parametrize("model", ["attention", "minilm"])
+def test_a_recording_gets_its_graph_in_3d_with_a_tour(tmp_path, model):
+    path = minilm() if model == "minilm" else make.write(tmp_path / "m.onnx", suite.build(model))
+    before, after = (
+        opgap.record(path, runtime=runtime, iterations=6, threads=1) for runtime in ("openvino", "onnxruntime")
+    )
+    with _opened(opgap.report(after, tmp_path / "r.html", model=path, baseline=before), webgl=True) as page:
+        assert _sections(page) == [
+            "findings",
+            "change",
+            "budget",
+            "runs",
+            "operators",
+            "heat",
+            "memory",
+            "graph",
+            "about",
+        ]
+        assert float(re.search(r"([\d.]+)% is unmapped", page.inner_text("#graph"))[1]) < 5
+        assert page.locator("#graph canvas").count() >= 2
+        camera = "() => document.querySelector('.tour + .chart').layout.scene.camera.center.x"
+        page.click("[data-step=next]")
+        page.wait_for_function(f"() => ({camera})() !== 0", timeout=60_000)
+        assert page.inner_text(".tour span").startswith("1. /")
+
+
+def test_without_webgl_the_rest_still_works(tmp_path):
+    with _opened(opgap.report(OPENVINO, tmp_path / "r.html")) as page:
+        assert "needs WebGL" in page.inner_text("#graph")
+        assert page.locator("#graph .scatterlayer .point").count() > 5
+
+
+@pytest.mark.parametrize(
+    "path", [lambda: SYNTHETIC / "batch-4", lambda: corpus("msprof/pt-large")], ids=["sample", "pt-large"]
+)
+def test_an_npu_capture_gets_memory_and_core_metrics(tmp_path, path):
+    with _opened(opgap.report(path(), tmp_path / "r.html", device_memory="64GB")) as page:
+        assert {"memory", "cores"} <= set(_sections(page))
+        assert "memory-headroom" in page.inner_text("#findings")
+
+
+def test_names_stay_text_everywhere(tmp_path):
+    odd = ODD + '<a href="x">link</a>'
+    text = ORT.read_text(encoding="utf-8")
+    for name in ("/query/MatMul", "Softmax"):
+        text = text.replace(name, json.dumps(odd)[1:-1])
+    trace = opgap.load(make.write(tmp_path / "p.json", text), note=odd)
+    assert "<img" not in opgap.summarize(trace)._repr_html_()
+    assert "&lt;/script&gt;" in opgap.summarize(trace)._repr_html_()
+    with _opened(opgap.report(opgap.merge({odd: trace, "b": ORT}), tmp_path / "r.html", baseline=trace)) as page:
+        assert odd in page.inner_text("header")
+        assert '<a href="x">link</a>' in page.text_content("#operators")
+        assert page.locator("main img, main a:not(.modebar-btn)").count() == 0
+
+
+def test_drops_are_marked(tmp_path):
+    figures = _figures(opgap.report(SAMPLES / "onnxruntime" / "larger-inputs.json", tmp_path / "r.html"))
+    assert [
+        line["x"] for figure in figures.values() for line in figure["data"] if line.get("name", "").startswith("Drop")
+    ] == [[7, 13, 14]]
+
+
+def test_a_fused_kernels_time_goes_to_its_main_node(tmp_path):
+    trace = opgap.record("builtin:dense-256", runtime="openvino", iterations=3)
+    figures = _figures(
+        opgap.report(trace, tmp_path / "r.html", model=make.write(tmp_path / "m.onnx", suite.build("dense-256")))
+    )
+    *_, untimed, timed = next(figure for name, figure in figures.items() if name.startswith("graph"))["data"]
+    assert any(text.startswith("/layer1/Gemm (Gemm): ") for text in timed["text"])
+    assert "/layer1/Relu (Relu): fused into /layer1/Gemm" in untimed["text"]
+
+
+def test_another_model_is_refused(cli, tmp_path):
+    done = cli("report", ORT, "--model", make.write(tmp_path / "m.onnx", suite.build("conv2d")), "-o", "r.html")
+    assert (done.status, "Give the model that was profiled" in done.err, (tmp_path / "r.html").exists()) == (
+        1,
+        True,
+        False,
+    )
+
+
+def test_a_million_events_and_5000_nodes_stay_within_8_mb(tmp_path):
+    nodes, runs = 5000, 200
+    builder = Builder("large", "custom")
+    builder.device("D")
+    builder.describe(
+        graph=tuple(
+            GraphNode(name=f"/block{n // 50}/n{n}", op_type="Op", inputs=(n - 1,) * (n > 0)) for n in range(nodes)
+        )
+    )
+    builder.spans(
+        pl.select(start_ns=pl.int_range(runs) * nodes * 100, dur_ns=nodes * 100), kind="run", name="run", track="t"
+    )
+    step = pl.int_range(nodes * runs)
+    names = pl.Series([node.name for node in builder.source.graph], dtype=pl.Categorical)
+    calls = pl.select(start_ns=step * 100, dur_ns=100, name=pl.lit(names).gather(step % nodes))
+    builder.spans(calls, kind="compute", device="D", track="t")
+    trace = analyse(builder.finish(), Options(), "large")
+    path = opgap.report(trace, tmp_path / "r.html")
+    assert (
+        len(next(figure for name, figure in _figures(path).items() if name.startswith("graph"))["data"][-1]["x"])
+        == nodes
+    )
+    assert path.stat().st_size < 8_000_000
