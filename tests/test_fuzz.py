@@ -42,7 +42,10 @@ TOKENS = [
     b"1.5",
 ]
 RANK = SYNTHETIC / "two-ranks" / "rank1_ascend_pt"
-NPU = '{"traceEvents":[{"name":"a?t_Conv","cat":"DPU","ph":"X","ts":0.5,"dur":2,"pid":1,"tid":0},\n{"name":"b","cat":"DMA","ph":"X","ts":9,"dur":1,"pid":0,"tid":0}],"workpoint":{"status":"OK"}}'
+NPU = (
+    '{"traceEvents":[{"name":"a?t_Conv","cat":"DPU","ph":"X","ts":0.5,"dur":2,"pid":1,"tid":0},\n'
+    '{"name":"b","cat":"DMA","ph":"X","ts":9,"dur":1,"pid":0,"tid":0}],"workpoint":{"status":"OK"}}'
+)
 
 SEEDS = {
     "onnxruntime": lambda folder: write(folder / "p", b"".join(ORT.read_bytes().splitlines(keepends=True)[:40])),

@@ -176,8 +176,10 @@ def _database(path):
             create table STRING_IDS(id, value); insert into STRING_IDS values {str(list(enumerate(strings)))[1:-1]};
             create table TASK(startNs, endNs, deviceId, connectionId, globalTaskId, taskType, streamId);
             insert into TASK values ({t + 30}, {t + 50}, 4, 1, 1, 3, 2), ({t}, {t + 5}, 4, -1, 2, 7, 2);
-            create table COMPUTE_TASK_INFO(globalTaskId, name, opType, taskType); insert into COMPUTE_TASK_INFO values (1, 0, 1, 2);
-            create table COMMUNICATION_OP(opName, startNs, endNs); insert into COMMUNICATION_OP values (5, {t + 40}, {t + 70});
+            create table COMPUTE_TASK_INFO(globalTaskId, name, opType, taskType);
+            insert into COMPUTE_TASK_INFO values (1, 0, 1, 2);
+            create table COMMUNICATION_OP(opName, startNs, endNs);
+            insert into COMMUNICATION_OP values (5, {t + 40}, {t + 70});
             create table CANN_API(startNs, endNs, type, globalTid, connectionId, name);
             insert into CANN_API values ({t + 10}, {t + 20}, 10000, {9 << 32 | 11}, 1, 4);
             create table TASK_PMU_INFO(globalTaskId, name, value); insert into TASK_PMU_INFO values (1, 6, 0.5);
@@ -186,7 +188,7 @@ def _database(path):
 
 
 def test_the_database_is_read_without_touching_its_folder(tmp_path):
-    path = _database(tmp_path / "re #named?.db".replace("?", ""))
+    path = _database(tmp_path / "re #named.db")
     before = path.read_bytes()
     trace = opgap.load(path)
     assert work(trace, "device", "kind", "start_ns") == [

@@ -17,7 +17,8 @@ MS = 1_000_000
 HEADER = "layerName;execStatus;layerType;execType;realTime (ms);cpuTime (ms)\n"
 COUNTERS = (
     HEADER
-    + "conv;EXECUTED;Convolution;jit_avx2;50.000;50.000\nrelu;NOT_RUN;Relu;undef;0.0;0.0\na;b;EXECUTED;MaxPool;jit_avx2;5.606;5.606\nTotal;;;;55.606;55.606\n\n"
+    + "conv;EXECUTED;Convolution;jit_avx2;50.000;50.000\nrelu;NOT_RUN;Relu;undef;0.0;0.0\n"
+    + "a;b;EXECUTED;MaxPool;jit_avx2;5.606;5.606\nTotal;;;;55.606;55.606\n\n"
 )
 
 
@@ -104,7 +105,8 @@ FORMS = {
     "C++ CSV": HEADER.replace("\n", ";\n")
     + "a;EXECUTED;Conv;jit;1.464;1.464;\nb;EXECUTED;Conv;jit;0.084;0.084;\nTotal;;;;1.548;1.548;\n",
     "C++ JSON": json.dumps({"avg_performance": {"nodes": [_node("a", 1.464), _node("b", 0.084)]}}),
-    "log 2021": "a EXECUTED layerType: Conv realTime: 1464 cpu: 1464 execType: jit\nb EXECUTED layerType: Conv realTime: 84 cpu: 84 execType: jit\n",
+    "log 2021": "a EXECUTED layerType: Conv realTime: 1464 cpu: 1464 execType: jit\n"
+    "b EXECUTED layerType: Conv realTime: 84 cpu: 84 execType: jit\n",
     "log 2022.1": "a Status.EXECUTEDlayerType: Conv realTime: 0:00:00.001464cpu: 0:00:00.001464 execType: jit\n"
     "b Status.EXECUTEDlayerType: Conv realTime: 0:00:00.000084cpu: 0:00:00 execType: jit\n",
     "log 2022.3": "a Status.EXECUTEDlayerType: Conv realTime: 1.464 cpu: 1.464 execType: jit\n"

@@ -179,6 +179,6 @@ def test_past_a_limit_the_error_names_the_way_to_raise_it(tmp_path, monkeypatch,
 
 
 def test_endless_nesting_is_refused(tmp_path):
-    deep = ORT.read_bytes()[:-20] + b',"x":' + b"[" * 100_000
+    deep = ORT.read_bytes().rstrip(b"]}\r\n") + b'"x":' + b"[" * 100_000
     with pytest.raises(opgap.InputError, match="OPGAP_MAX_NESTING"):
         opgap.load(write(tmp_path / "p.json", deep))

@@ -120,6 +120,8 @@ def analyse(trace: Trace, options: Options, place: str) -> Trace:
     validate(trace, place)
     if not trace._analysed:
         trace = replace(infer_gaps(assign_runs(detect_runs(forward_links(trace)))), _analysed=True)
+        if not trace.devices and any(diagnostic.code == "cut_off" for diagnostic in trace.diagnostics):
+            raise InputError(f"{place}: it is cut off before its first operator. Copy or record it again.")
         if not trace.devices:
             message = "No operator ran, so there is no budget. Profile at least one inference."
             trace = with_diagnostics(trace, Diagnostic(code="no_work", message=message, source=trace.sources[0].label))

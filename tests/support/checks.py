@@ -1,5 +1,6 @@
 """What must hold for every trace, and short ways to ask about one."""
 
+import json
 from collections import Counter
 
 import polars as pl
@@ -14,6 +15,11 @@ _LOSSES = (
 )
 
 
+def _unescaped(cell):
+    """Perfetto v52 leaves every JSON escape but that of a quote as written."""
+    return json.loads('"' + cell.replace('"', '\\"') + '"') if isinstance(cell, str) and "\\" in cell else cell
+
+
 def assert_round_trip(engine, trace, folder):
     """Every span and every arrow comes back from Perfetto's engine, from both timeline formats."""
     spans = trace.spans.select("kind", "name", "start_ns", "dur_ns").rows()
@@ -21,15 +27,14 @@ def assert_round_trip(engine, trace, folder):
     ends = ", ".join(f"{side}.{column}" for side in "ab" for column in _SPAN.split(", "))
     for name in ("out.pftrace", "out.json"):
         engine.load(opgap.save(trace, folder / name))
-        assert Counter(engine.query(f"select {_SPAN} from slice where category in {KINDS}")) == Counter(spans), name
+
+        def rows(sql, name=name):
+            return Counter(tuple(map(_unescaped, row)) if name.endswith("json") else row for row in engine.query(sql))
+
+        assert rows(f"select {_SPAN} from slice where category in {KINDS}") == Counter(spans), name
         assert (
-            Counter(
-                engine.query(
-                    f"select {ends} from flow join slice a on a.id = slice_out join slice b on b.id = slice_in"
-                )
-            )
-            == arrows
-        ), name
+            rows(f"select {ends} from flow join slice a on a.id = slice_out join slice b on b.id = slice_in") == arrows
+        )
         assert engine.query("select count() from counter") == [(trace.counters.height,)], name
         assert engine.query(_LOSSES) == [], name
 

@@ -34,7 +34,8 @@ def trace(spans, devices=({},), links=(), **more):
 def ort_event(cat, name, ts, dur, tid=7, **args):
     """A line as ONNX Runtime writes it: up to release 1.30, without escaping the name."""
     pairs = ",".join(f'"{key}" : {json.dumps(value)}' for key, value in args.items())
-    return f'{{"cat" : "{cat}","pid" :7,"tid" :{tid},"dur" :{dur},"ts" :{ts},"ph" : "X","name" :"{name}","args" : {{{pairs}}}}}'
+    head = f'"cat" : "{cat}","pid" :7,"tid" :{tid},"dur" :{dur},"ts" :{ts}'
+    return f'{{{head},"ph" : "X","name" :"{name}","args" : {{{pairs}}}}}'
 
 
 def ort_node(name, ts, dur, op="Relu", provider="CPU", tid=7, **args):

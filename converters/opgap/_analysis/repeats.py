@@ -70,7 +70,7 @@ def _cycles(names: Ints, pauses: Ints) -> tuple[Ints, int] | None:
     if not (seen > 1).any():
         return None
     places = np.flatnonzero(names == near[np.where(seen > 1, seen, count + 1).argmin()])
-    anchor = min(np.searchsorted(places, middle), len(places) - 1)
+    anchor = min(int(np.searchsorted(places, middle)), len(places) - 1)
     periods = np.unique(np.abs(places[max(anchor - _CANDIDATES, 0) : anchor + _CANDIDATES] - places[anchor]))
     for period in periods[(periods > 0) & (periods <= middle)].tolist():
         breaks = np.concatenate(([-1], np.flatnonzero(names[period:] != names[:-period]), [count - period]))

@@ -71,7 +71,7 @@ class Runs:
         """When the device turns to it: not before it is done with the run before."""
         if self.concurrent or not len(self):
             return self.start
-        return np.maximum(self.start, np.append(-NEVER, np.maximum.accumulate(self.reach)[:-1]))
+        return np.asarray(np.maximum(self.start, np.append(-NEVER, np.maximum.accumulate(self.reach)[:-1])))
 
     @property
     def finish(self) -> Ints:

@@ -73,7 +73,7 @@ def _runs(trace: Trace, ledger: Ledger, reading: Reading) -> RunsSummary:
     latency, steady = runs.end - runs.start, runs.steady(reading.warmup)
     budgets = np.zeros((len(runs), len(BUDGET)), np.int64)
     for part, times in ledger.by_run.items():
-        budgets[:, BUDGET.index(kind_of(part))] += times  # type: ignore[arg-type]
+        budgets[:, BUDGET.index(kind_of(part))] += times
     columns = (
         runs.number.tolist(),
         trace.spans["name"][runs.ids],

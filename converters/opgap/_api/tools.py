@@ -56,7 +56,15 @@ def record(
     from opgap._record.command import Job, record_model
 
     job = Job.parse(
-        os.fspath(model), runtime, device, iterations, shapes, reshape, config or {}, inputs and Path(inputs), threads
+        os.fspath(model),
+        runtime,
+        device,
+        iterations,
+        shapes,
+        reshape,
+        config or {},
+        Path(inputs) if inputs else None,
+        threads,
     )
     return record_model(job, Options.parse(note=note))
 
@@ -100,6 +108,8 @@ def view(
     """Serve the trace in Perfetto with opgap's panel beside it, until interrupted."""
     from opgap._viewer import Viewer
 
-    with Viewer(as_trace(trace), Reading.parse(warmup, device_memory), ui=ui and os.fspath(ui), port=port) as viewer:
+    with Viewer(
+        as_trace(trace), Reading.parse(warmup, device_memory), ui=os.fspath(ui) if ui else None, port=port
+    ) as viewer:
         print(viewer.url, flush=True)
         viewer.wait(open_browser=browser)

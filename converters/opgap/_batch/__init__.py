@@ -57,12 +57,13 @@ def run_batch(
             results[job.output] = result
             journal.note(job, result)
             advance(1)
+    journal.sweep(todo)
     rows = [row for job in found for row in index_rows(job, results[job.output], folder)]
     with replacing(folder / INDEX_NAME) as out:
         out.write(csv_text([list(INDEX), *rows]).encode(errors="replace"))
     return Outcome(
         pl.DataFrame(rows, INDEX, orient="row"),
-        [error for job in found if (error := results[job.output].error)],
+        [problem for job in found if (problem := results[job.output].error)],
         _message(list(results.values()), passed_over, folder),
     )
 

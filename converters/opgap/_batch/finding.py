@@ -64,7 +64,8 @@ def _is_blank(file: File) -> bool:
 
 def _expand(patterns: Sequence[str]) -> tuple[list[Path], dict[Path, str]]:
     """The folders that the patterns start from, and each file with the name that the user would give it."""
-    roots, paths = [], {}
+    roots: list[Path] = []
+    paths: dict[Path, str] = {}
     for pattern in patterns:
         literal = Path(pattern).exists()
         matches = [pattern] if literal else sorted(glob.glob(pattern, recursive=True))  # noqa: PTH207 (it may be absolute)

@@ -19,7 +19,7 @@ class _Entry(msgspec.Struct):
     output: str  # relative to the folder
     fingerprint: str
     stamp: tuple[int, int]  # the output's size and time
-    devices: list[list[str | int | None]]
+    devices: list[list[object]]
 
 
 class Journal:
@@ -51,9 +51,8 @@ class Journal:
 
     def note(self, job: Job, result: Result) -> None:
         if result.status == "ok" and self._file and (stamp := _stamp(job.output)):
-            self._file.write(
-                msgspec.json.encode(_Entry(self._name(job), job.fingerprint, stamp, result.devices)) + b"\n"
-            )  # type: ignore[arg-type]
+            entry = _Entry(self._name(job), job.fingerprint, stamp, result.devices)
+            self._file.write(msgspec.json.encode(entry) + b"\n")
             self._file.flush()
 
     def __enter__(self) -> Self:

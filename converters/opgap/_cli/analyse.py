@@ -125,5 +125,7 @@ def diff(
     else:
         show_diff(console.output(), result)
     if result.failed:
-        console.remark(f"failed: worse by more than {fail_above}.")
+        console.remark(
+            f"failed: worse by more than {fail_above}" + ", or no longer running" * bool(result.benchmarks) + "."
+        )
         raise typer.Exit(GATE_FAILED)

@@ -36,7 +36,7 @@ def per_value(column: pl.Series, convert: Callable[[str], str | None]) -> pl.Ser
     example[slots] = np.arange(len(slots))
     used = example >= 0
     values = [None if value is None else convert(value) for value in column[example[used]].to_list()]
-    return pl.Series(column.name, values, TEXT)[(np.cumsum(used, dtype=np.uint32) - 1)[slots]]
+    return pl.Series(column.name, values, TEXT).gather((np.cumsum(used, dtype=np.uint32) - 1)[slots])
 
 
 def nullable(values: Ints, missing: int = -1) -> pl.Series:
@@ -74,9 +74,8 @@ class SpanArrays:
     def ids(self, source: str, device: str | None, *kinds: str) -> Ints:
         """Spans of these kinds on one device, or on none (the host's side), in id order."""
         rows = self._rows.get((source, device), np.zeros(0, np.int32))
-        return rows[np.array([kind in kinds for kind in KINDS])[self._kinds.get((source, device), rows)]].astype(
-            np.int64
-        )
+        wanted = np.array([kind in kinds for kind in KINDS])
+        return np.asarray(rows[wanted[self._kinds.get((source, device), rows)]], np.int64)
 
     def by_start(self, ids: Ints) -> Ints:
         return ids[outer_first(self.start[ids], self.end(ids))]

@@ -19,3 +19,4 @@ class Benchmarks:
     label: str
     measurements: tuple[Measurement, ...]
     warnings: tuple[str, ...] = ()
+    failed: frozenset[str] = frozenset()  # benchmarks that ended in an error, or were skipped

@@ -90,7 +90,12 @@ def read(file: File) -> Benchmarks:
     failures = (
         f"{file.path.name}: {row.name} has no result ({row.failure})." for row in rows if row.failure is not None
     )
-    return Benchmarks(file.path.name, tuple(measurements), tuple(failures))
+    return Benchmarks(
+        file.path.name,
+        tuple(measurements),
+        tuple(failures),
+        frozenset(row.name for row in rows if row.failure is not None),
+    )
 
 
 def _named(name: str) -> _Row:

@@ -213,6 +213,6 @@ def _one_ahead(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
             if frame is None:
                 return
             # The second batch waits for what the caller learns from the first.
-            coming = pool.submit(context.run, next, frames, None) if number else None
+            coming = pool.submit(lambda: context.run(next, frames, None)) if number else None
             yield frame
             frame = coming.result() if coming else context.run(next, frames, None)

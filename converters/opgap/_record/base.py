@@ -14,7 +14,7 @@ import polars as pl
 from opgap import _pipeline
 from opgap._analysis.summary import summarize
 from opgap._model.builder import Builder
-from opgap._model.errors import OpgapError
+from opgap._model.errors import OpgapError, UsageError
 from opgap._model.options import Options, Reading
 from opgap._model.trace import Trace
 from opgap._model.vocabulary import REGION
@@ -38,6 +38,11 @@ def host_frame(spans: list[HostSpan]) -> pl.DataFrame:
 
 class Recorder:
     def __init__(self, output: str | os.PathLike[str] | None, label: str, note: str | None) -> None:
+        if not isinstance(output, str | os.PathLike | None):
+            raise UsageError(
+                f"a recorder's second argument is its output file, not a {type(output).__name__}. "
+                "Pass options by keyword."
+            )
         self._output = None if output is None else Path(output)
         if self._output:
             extension_of(self._output)
@@ -62,20 +67,22 @@ class Recorder:
 
     @property
     def trace(self) -> Trace:
-        """All that was recorded. Asking for it ends the recording."""
+        """All that was recorded. Asking for it ends the recording, and writes the output if there is one."""
         if self._trace is None:
             self._trace = _pipeline.analyse(self._finish(), self._options, self._label)
+            if self._output:
+                _pipeline.save(self._trace, self._output, summarize(self._trace, Reading()))
         return self._trace
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, _traceback: TracebackType | None
+    ) -> None:
         """Also when the loop raised, the trace is kept, and written if there is an output."""
         try:
-            trace = self.trace
-            if self._output:
-                _pipeline.save(trace, self._output, summarize(trace, Reading()))
+            _ = self.trace
         except OpgapError as failure:
             if error is None:
                 raise

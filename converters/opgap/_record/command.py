@@ -1,5 +1,6 @@
 """`opgap record`: one pass with profiling, and one without."""
 
+import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -94,7 +95,8 @@ def record_model(job: Job, options: Options) -> Trace:
             line for line in str(error).splitlines() if line.strip() and not line.startswith("Exception from")
         )
         raise InputError(
-            f"{job.model}: {job.runtime} failed ({reason[-400:]}). Check the model, --device, --shape and --config."
+            f"{job.model}: {job.runtime} failed ({textwrap.shorten(reason, 500)}). "
+            "Check the model, --device, --shape and --config, or give real inputs with --input."
         ) from None
     shapes = " ".join(dict.fromkeys(tensors.shapes(array.shape for array in feed.values()) for feed in feeds))
     builder.describe(unprofiled_ns=tuple(unprofiled))

@@ -63,6 +63,8 @@ def make_feeds(ports: list[Port], shapes: dict[str, list[tuple[Bounds, ...]]], f
     """One feed for each shape in turn. An input that was given no shape follows the first that has one of its rank."""
     real = _read(file, ports) if file else {}
     asked = for_ports("--shape", shapes, ports)
+    if both := shapes.keys() & real.keys():
+        raise UsageError(f"--shape and --input both give {quoted(both.pop())}. Leave one out.")
     random = np.random.default_rng(0)
     feeds = []
     for turn in range(max(map(len, asked.values()), default=1)):
@@ -71,8 +73,13 @@ def make_feeds(ports: list[Port], shapes: dict[str, list[tuple[Bounds, ...]]], f
         feed = {}
         for port in ports:
             shape = sizes[port.name] if port.name in sizes else _usual_shape(port, list(sizes.values()))
-            if len(shape) != len(port.shape) or any(
-                bounds and not bounds[0] <= size <= bounds[1] for size, bounds in zip(shape, port.shape, strict=True)
+            # A runtime shows an unknown rank as no dimensions, so such an input is left to it.
+            if port.shape and (
+                len(shape) != len(port.shape)
+                or any(
+                    bounds and not bounds[0] <= size <= bounds[1]
+                    for size, bounds in zip(shape, port.shape, strict=True)
+                )
             ):
                 wanted = "x".join("?" if b is None else "..".join(map(str, dict.fromkeys(b))) for b in port.shape)
                 raise UsageError(

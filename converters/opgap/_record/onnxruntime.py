@@ -50,7 +50,8 @@ class OnnxRuntimeRecorder(Recorder):
                 "this session was made without enable_profiling. Pass the model's path instead, or turn that on."
             )
         self._zero = self._find_zero(before if self._original is not None else None)
-        self._optimized = self._optimized if self._original is not None else options.optimized_model_filepath
+        if self._original is None:
+            self._optimized: str = options.optimized_model_filepath
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
@@ -75,7 +76,7 @@ class OnnxRuntimeRecorder(Recorder):
                     "session.optimized_model_external_initializers_file_name", "weights.bin"
                 )
                 options.log_severity_level = 3  # else it warns that the saved model suits only this machine
-        self._optimized: str = options.optimized_model_filepath
+        self._optimized = options.optimized_model_filepath
         try:
             return self._runtime.InferenceSession(model, options, providers, **more)
         finally:
@@ -93,6 +94,7 @@ class OnnxRuntimeRecorder(Recorder):
         ONNX Runtime gives it on C++'s high_resolution_clock: Unix time on Linux, a steady clock elsewhere.
         """
         stated, moment = int(self._session.get_profiling_start_time_ns()), now()
+        self._stated_zero = stated
         monotonic_to_ours = moment - time.monotonic_ns()
         for zero in (stated - self._to_unix, stated, stated + monotonic_to_ours):
             earliest = moment - 86_400 * 10**9 if created_after is None else created_after - 20_000_000
@@ -107,6 +109,8 @@ class OnnxRuntimeRecorder(Recorder):
         with self._folder:
             if not (profile := self._session.end_profiling()):
                 raise OpgapError("this session's profiling was ended already. Leave end_profiling() to the recorder.")
+            if self._session.get_profiling_start_time_ns() != self._stated_zero:  # set_providers() made a new session
+                self._zero = self._find_zero(None)
             builder = Builder(self._label, "onnxruntime")
             read_profile(File(Path(profile)), builder)
             self._add_graph(builder)

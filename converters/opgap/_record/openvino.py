@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 
 from opgap._model.builder import Builder
 from opgap._model.errors import InputError, UsageError
+from opgap._model.intervals import NEVER
 from opgap._model.resources import optional
 from opgap._model.trace import Trace
 from opgap._readers.openvino import live
@@ -19,6 +21,50 @@ from opgap._record.base import Recorder, now, own_track
 from opgap._record.openvino_timeline import Inference, Recording, add_recording
 
 _REAL = attrgetter("real_time")
+
+
+@dataclass
+class _Submission:
+    track: str
+    start: int
+    returned: int = NEVER  # a quick request may complete before its call has returned
+    userdata: Any = None
+
+
+class _Request:
+    """An InferRequest whose inferences go to a recorder."""
+
+    def __init__(self, recorder: "OpenVINORecorder", request: Any) -> None:
+        self._recorder, self._request = recorder, request
+        self._submission: _Submission | None = None
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._request, name)
+
+    def infer(
+        self, inputs: Any = None, share_inputs: bool = False, share_outputs: bool = False, **keywords: Any
+    ) -> Any:
+        start = now()
+        # The outputs are copied here rather than in the call, to time that apart.
+        result = self._request.infer(inputs, share_inputs, True, **keywords)
+        done = end = now()
+        if not share_outputs:
+            result = type(result)({port: np.array(array) for port, array in result.items()})
+            end = now()
+        self._recorder._note(self._request, own_track(), start, done, done, end)
+        return result
+
+    def start_async(self, inputs: Any = None, userdata: Any = None, share_inputs: bool = False) -> None:
+        start = now()
+        self._request.start_async(inputs, userdata, share_inputs)
+        self._submission = _Submission(f"request {id(self) % 10_000}", start, now())
+
+    def wait(self) -> None:
+        self._request.wait()
+        done = now()
+        if one := self._submission:
+            self._submission = None
+            self._recorder._note(self._request, one.track, one.start, one.returned, done, done)
 
 
 class OpenVINORecorder(Recorder):
@@ -33,12 +79,15 @@ class OpenVINORecorder(Recorder):
     def __init__(self, target: Any, output: str | os.PathLike[str] | None = None, *, note: str | None = None) -> None:
         super().__init__(output, "openvino", note)
         openvino = optional("openvino", "openvino")
-        self._target, self._queue = target, target if isinstance(target, openvino.AsyncInferQueue) else None
+        self._target, self._local = target, threading.local()
+        self._queue = target if isinstance(target, openvino.AsyncInferQueue) else None
         if isinstance(target, openvino.CompiledModel):
-            self._compiled, self._request = target, target.create_infer_request()
+            self._compiled, request = target, target.create_infer_request()
+            self._local.request = _Request(self, request)
         elif self._queue is not None or isinstance(target, openvino.InferRequest):
-            self._request = target if self._queue is None else target[0]
-            self._compiled = self._request.get_compiled_model()
+            request = target if self._queue is None else target[0]
+            self._compiled = request.get_compiled_model()
+            self._target = _Request(self, target) if self._queue is None else target
         else:
             raise UsageError(
                 f"a {type(target).__name__} cannot be recorded. "
@@ -46,21 +95,26 @@ class OpenVINORecorder(Recorder):
             )
         if str(live.property_of(self._compiled, "PERF_COUNT")).upper() in ("NO", "FALSE"):
             raise InputError('the model was compiled without counters. Compile it with {"PERF_COUNT": "YES"}.')
-        self._inputs = self._compiled.inputs
-        self._dynamic = any(port.get_partial_shape().is_dynamic for port in self._inputs)
-        self._recording = Recording(
-            fresh=not any(map(_REAL, self._request.profiling_info)), queued=self._queue is not None
-        )
+        self._dynamic = any(port.get_partial_shape().is_dynamic for port in self._compiled.inputs)
+        self._recording = Recording(fresh=not any(map(_REAL, request.profiling_info)))
         self._layouts: dict[int, list[Node]] = {}
         self._callback: Callable[[Any, Any], None] | None = None
-        self._lock = threading.Lock()
         if self._queue is not None:
             self._queue.set_callback(self._completed)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
-        return getattr(self._target, name)
+        found = getattr(self._target, name)
+        if name == "userdata" and self._queue is not None:
+            return [one.userdata if isinstance(one, _Submission) else one for one in found]
+        return found
+
+    def __len__(self) -> int:
+        return 1 if self._queue is None else len(self._queue)
+
+    def __getitem__(self, index: int) -> Any:
+        return list(self._queue or [self._target])[index]
 
     def __call__(
         self, inputs: Any = None, share_inputs: bool = True, share_outputs: bool = False, **keywords: Any
@@ -71,45 +125,60 @@ class OpenVINORecorder(Recorder):
     def infer(
         self, inputs: Any = None, share_inputs: bool = False, share_outputs: bool = False, **keywords: Any
     ) -> Any:
-        """As `InferRequest.infer` does."""
-        request = self._request
+        """As `InferRequest.infer` does. With a compiled model, each thread has a request of its own."""
         if self._queue is not None:
             raise UsageError("this recorder wraps an AsyncInferQueue. Use start_async().")
-        start = now()
-        # The outputs are copied here rather than in the call, to time that apart.
-        result = request.infer(inputs, share_inputs, True, **keywords)
-        done = end = now()
-        if not share_outputs:
-            result = type(result)({port: np.array(array) for port, array in result.items()})
-            end = now()
-        self._note(request, own_track(), start, done, end)
-        return result
+        if not isinstance(self._target, _Request) and not hasattr(self._local, "request"):
+            self._local.request = self.create_infer_request()
+        return getattr(self._local, "request", self._target).infer(inputs, share_inputs, share_outputs, **keywords)
+
+    def infer_new_request(self, inputs: Any = None) -> Any:
+        """As `CompiledModel.infer_new_request` does."""
+        return self.infer(inputs)
+
+    def create_infer_request(self) -> Any:
+        """A request whose inferences are recorded too."""
+        return _Request(self, self._compiled.create_infer_request())
 
     def start_async(self, inputs: Any = None, userdata: Any = None, share_inputs: bool = False) -> None:
-        """As `AsyncInferQueue.start_async` does."""
+        """As that of an AsyncInferQueue or of an InferRequest does."""
         if self._queue is None:
-            raise UsageError("only an AsyncInferQueue is recorded asynchronously. Wrap one, or call infer().")
+            self._target.start_async(inputs, userdata, share_inputs)
+            return
         slot = self._queue.get_idle_request_id()  # waits for a free request, which is no cost of the inputs
-        self._queue.start_async(inputs, (userdata, slot, now()), share_inputs)
+        submission = _Submission(f"request {slot}", now(), userdata=userdata)
+        self._queue.start_async(inputs, submission, share_inputs)
+        submission.returned = now()
 
-    def set_callback(self, callback: Callable[[Any, Any], None]) -> None:
-        """As `AsyncInferQueue.set_callback` does. Set it here: the queue itself has the recorder's."""
-        self._callback = callback
+    def set_callback(self, callback: Callable[..., None], *userdata: Any) -> None:
+        """Set a queue's callback here. One that was set on the queue itself cannot be read, and is replaced."""
+        if self._queue is None:
+            self._target.set_callback(callback, *userdata)
+        else:
+            self._callback = callback
 
-    def _completed(self, request: Any, ticket: tuple[Any, int, int]) -> None:
+    def _completed(self, request: Any, userdata: Any) -> None:
         done = now()
-        userdata, slot, start = ticket
-        self._note(request, f"request {slot}", start, done, done)
+        inference = None
+        if isinstance(one := userdata, _Submission):  # else it was started on the queue itself
+            userdata, inference = (
+                one.userdata,
+                self._note(request, one.track, one.start, min(one.returned, done), done, done),
+            )
         if self._callback:
+            start = now()
             self._callback(request, userdata)
+            if inference:
+                inference.released = now()
+                self._regions.append(("callback", inference.track, start, inference.released))
 
-    def _note(self, request: Any, track: str, start: int, done: int, end: int) -> None:
+    def _note(self, request: Any, track: str, start: int, returned: int, done: int, end: int) -> Inference | None:
         """This runs in the user's loop, so it keeps the raw values and leaves all arithmetic for later."""
         if self._trace is not None:
-            return
+            return None
         counters = request.profiling_info
         if (nodes := self._layouts.get(len(counters))) is None:
-            nodes = self._layouts[len(counters)] = live.nodes_of(counters)
+            nodes = self._layouts.setdefault(len(counters), live.nodes_of(counters))
             self._recording.on_host |= any(node.exec_type == "CPU" for node in nodes)
         times = list(map(_REAL, counters))
         if self._recording.on_host:
@@ -119,8 +188,11 @@ class OpenVINORecorder(Recorder):
             ]
         shapes = tuple(tuple(tensor.shape) for tensor in request.input_tensors) if self._dynamic else ()
         latency = round(request.latency * 1e6)
-        with self._lock:
-            self._recording.inferences.append(Inference(track, start, done, end, now(), latency, shapes, nodes, times))
+        noted = now()
+        self._recording.inferences.append(
+            one := Inference(track, start, returned, done, end, noted, done, latency, shapes, nodes, times)
+        )
+        return one
 
     def _finish(self) -> Trace:
         return self._read().finish()
@@ -135,7 +207,7 @@ class OpenVINORecorder(Recorder):
         builder.describe(clock="unix", origin_ns=self._to_unix, clock_error_ns=self._clock_error)
         report = live.report_of(self._compiled)
         report.version = optional("openvino", "openvino").get_version().partition("-")[0]
-        report.requests = 1 if self._queue is None else len(self._queue)
+        report.requests = len(self)
         add_recording(builder, self._recording, report, live.graph_of(self._compiled))
         self._add_regions(builder)
         return builder

@@ -63,4 +63,4 @@ def node_times(
 def _within(times: Ints, available: Ints) -> Ints:
     """Nodes cannot outlast their inference. Where errors or a slow warm-up in the means say so, they shrink to fit."""
     scale = np.minimum(available / np.maximum(times.sum(axis=1), 1), 1)
-    return (times * scale[:, None]).astype(np.int64)
+    return np.asarray(times * scale[:, None], np.int64)

@@ -3,7 +3,6 @@
 import heapq
 from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -20,14 +19,17 @@ from opgap._record.openvino_nodes import NodeTimes, node_times
 Shapes = tuple[tuple[int, ...], ...]
 
 
-class Inference(NamedTuple):
-    """Four readings of the steady clock, and what OpenVINO said afterwards."""
+@dataclass(slots=True)
+class Inference:
+    """Readings of the steady clock, and what OpenVINO said afterwards."""
 
     track: str
     start: int  # of the call
-    done: int  # when OpenVINO had finished
+    returned: int  # when that call returned; for a synchronous one, `done`
+    done: int  # when Python learnt that OpenVINO had finished
     end: int  # when the outputs were copied
     noted: int  # when the recorder had read the counters
+    released: int  # when the user's callback had returned
     latency: int
     shapes: Shapes
     nodes: list[Node]
@@ -37,20 +39,23 @@ class Inference(NamedTuple):
 @dataclass
 class Recording:
     fresh: bool  # the model had not run before
-    queued: bool
     on_host: bool = False  # a GPU plugin runs some nodes on the host
     inferences: list[Inference] = field(default_factory=list)
 
 
 def add_recording(builder: Builder, recording: Recording, report: Report, graph: RuntimeGraph | None) -> None:
-    all_runs = sorted(recording.inferences, key=lambda one: one.done)
-    start, done, end, noted, latency = (
-        ints([getattr(one, name) for one in all_runs]) for name in ("start", "done", "end", "noted", "latency")
+    # A callback may wait long for the GIL, so the end follows from the start and OpenVINO's own latency.
+    all_runs = sorted(recording.inferences, key=lambda one: min(one.done, one.returned + one.latency))
+    start, returned, seen, end, noted, released, latency = (
+        ints([getattr(one, name) for one in all_runs])
+        for name in ("start", "returned", "done", "end", "noted", "released", "latency")
     )
     number = np.argsort(np.argsort(start, kind="stable")) + 1
-    submitted = np.maximum(done - latency, start)
+    submitted = np.maximum(np.minimum(seen - latency, returned), start)
+    done = np.minimum(submitted + latency, seen)
+    read_from, end = end, np.where(returned < seen, done, end)
     streams = report.streams or 1
-    begun = _begun(submitted, done, streams) if recording.queued else submitted
+    begun = _begun(submitted, done, streams)
 
     # AUTO starts on the CPU and moves on to another device, whose list of nodes is another.
     nodes = all_runs[-1].nodes
@@ -100,11 +105,17 @@ def add_recording(builder: Builder, recording: Recording, report: Report, graph:
             spans = pl.DataFrame({"track": tracks, "start_ns": since, "dur_ns": until - since, "run": number})
             builder.spans(spans.filter(until > since), kind="host", name=title, basis=basis)
 
-    state("input", start, submitted, "measured", "set inputs")
+    # A callback may hold its stream, so the wait can last until the one before has returned.
+    begun = np.maximum(
+        begun,
+        np.minimum(_begun(submitted, np.maximum(done, np.where(released > seen, released, 0)), streams), first_node),
+    )
+    state("input", start, submitted, "estimated" if (returned < seen).any() else "measured", "set inputs")
     state("output", done, end, "measured", "copy outputs")
     state("request_queue", submitted, begun, "estimated", "wait for a stream")
     state("no_device_events", begun, np.where(known, begun, done), "inferred")
-    builder.evidence(device, "profiler", end[end < end.max()], noted[end < end.max()], "measured")
+    inside = read_from < end.max()
+    builder.evidence(device, "profiler", read_from[inside], np.minimum(noted, end.max())[inside], "measured")
     rest = np.where(known, first_node - begun, 0)
     warmup, reshaping = _extra_costs(
         rest, [one.shapes for one in all_runs], found.exact if known.all() else 0, recording.fresh

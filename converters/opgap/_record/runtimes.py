@@ -60,7 +60,9 @@ class OpenVINO:
 
     def _compile(self, counters: str) -> Any:
         device = (self._setup.device or "CPU").upper()
-        threads = {"INFERENCE_NUM_THREADS": self._setup.threads} if self._setup.threads and device == "CPU" else {}
+        threads = {"INFERENCE_NUM_THREADS": self._setup.threads} if self._setup.threads else {}
+        if threads and device != "CPU":
+            raise UsageError(f"--threads is the CPU plugin's. For {device}, pass its own options with --config.")
         return self._core.compile_model(self._model, device, {**threads, **self._setup.config, "PERF_COUNT": counters})
 
     def profiled(self, label: str) -> tuple[Run, Callable[[], Builder]]:
@@ -130,6 +132,7 @@ class OnnxRuntime:
                 setattr(options, key, _like(getattr(options, key), key, str(value)))
             else:
                 for_provider[key] = str(value)
+        options.enable_profiling = False  # the recorder turns it on, for its own session only
         available = self._runtime.get_available_providers()
         asked = (self._setup.device or "CPU").lower().removesuffix("executionprovider")
         provider = next((name for name in available if name.lower().removesuffix("executionprovider") == asked), None)
@@ -146,10 +149,9 @@ class OnnxRuntime:
 
     def profiled(self, label: str) -> tuple[Run, Callable[[], Builder]]:
         keywords = self._keywords()
-        # Weights in a file of their own keep the optimized graph under protobuf's 2 GB.
-        keywords["sess_options"].add_session_config_entry(
-            "session.optimized_model_external_initializers_file_name", "weights.bin"
-        )
+        if not (options := keywords["sess_options"]).optimized_model_filepath:
+            # In the recorder's scratch folder, weights in a file of their own keep the graph under protobuf's 2 GB.
+            options.add_session_config_entry("session.optimized_model_external_initializers_file_name", "weights.bin")
         recorder = OnnxRuntimeRecorder(self._setup.model, **keywords)
         recorder._label = label
 

@@ -15,7 +15,7 @@ from opgap._model.comparison import DiffData
 from opgap._model.intervals import Ints, ints
 from opgap._model.summary import DeviceSummary, RunSummary, SummaryData
 from opgap._model.trace import Trace, argument
-from opgap._model.vocabulary import BUDGET, KIND_TITLES
+from opgap._model.vocabulary import BUDGET, KIND_TITLES, Kind
 from opgap._report import figures
 from opgap._report.figures import Chart, Figure, figure, label, numbers
 
@@ -58,7 +58,7 @@ class Subject:
         return matrix
 
 
-def _stacked(rows: list[str], values: dict[str, list[float]], x: str) -> Figure:
+def _stacked(rows: list[str], values: dict[Kind, list[float]], x: str) -> Figure:
     data = [
         {
             "type": "bar",

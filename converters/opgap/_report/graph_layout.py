@@ -50,7 +50,7 @@ def place(kept: Sequence[int], edges: list[Edge]) -> dict[int, tuple[float, floa
             height |= {node: row - (len(column) - 1) / 2 for row, node in enumerate(column)}
     line = max(map(len, columns)) + 1
     length = max(math.ceil(math.sqrt(_WIDE * line * len(columns))), 24)
-    found = {}
+    found: dict[int, tuple[float, float]] = {}
     for number, column in enumerate(columns):
         band, along = divmod(number, length)
         x = length - 1 - along if band % 2 else along  # to and fro, so that each line ends where the next begins

@@ -29,7 +29,8 @@ def write(trace: Trace, out: IO[bytes]) -> None:
     in_tie[slicer.launch[tied]] = in_tie[slicer.work[tied]] = True
 
     pids: dict[str, int] = {}
-    names, tracks, placed = [], {}, []
+    names: list[str] = []
+    tracks, placed = {}, []
     tid_of, pid_of = np.zeros(len(start), np.int32), np.zeros(len(start), np.int32)
     for row in marker_rows(trace) + span_rows(trace):
         owner = (

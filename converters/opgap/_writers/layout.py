@@ -69,8 +69,8 @@ def span_rows(trace: Trace) -> list[Row]:
         | ((kind == "group") & pl.col("device").is_in(hosts))  # a Loop node stays with the nodes that it holds
         | ((kind == "host") & pl.col("device").is_in(blind))
     )
-    role = pl.when(kind == "run").then(_RUN).when(kind.is_in(GAPS)).then(_GAP).when(in_kernel_row).then(_WORK)
-    role = role.when((kind == "group") & on_device).then(_DETAIL).otherwise(_HOST).cast(pl.Int8).alias("role")
+    cases = pl.when(kind == "run").then(_RUN).when(kind.is_in(GAPS)).then(_GAP).when(in_kernel_row).then(_WORK)
+    role = cases.when((kind == "group") & on_device).then(_DETAIL).otherwise(_HOST).cast(pl.Int8).alias("role")
     found: dict[tuple[str, str | None, int], dict[str, Ints]] = {}
     for (source, device, track, number), ids in groups(trace.spans, "source", "device", "track", role):
         found.setdefault((source, device, number), {})[track] = ordered(trace.spans, ids)

@@ -39,7 +39,7 @@ def replacing(path: Path, inputs: Iterable[Path] = ()) -> Iterator[IO[bytes]]:
     try:
         with temporary.open("xb") as file:
             if path.name.lower().endswith(".gz"):
-                with igzip.IGzipFile("", "wb", fileobj=file, mtime=0) as packed:
+                with igzip.IGzipFile("", "wb", fileobj=file, mtime=0) as packed:  # type: ignore[no-untyped-call]
                     yield cast(IO[bytes], packed)
             else:
                 yield file

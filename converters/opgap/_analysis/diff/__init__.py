@@ -48,5 +48,6 @@ def diff(before: Trace | Benchmarks, after: Trace | Benchmarks, question: Questi
     else:
         label = before.label if isinstance(before, Benchmarks) else after.label  # type: ignore[union-attr]
         raise InputError(f"{label}: benchmark results cannot be compared with a profile. Give two of a kind.")
-    result.failed = question.fail_above is not None and regression(result.headline) > question.fail_above
+    broke = isinstance(after, Benchmarks) and not after.failed.isdisjoint(result.only_before)
+    result.failed = question.fail_above is not None and (broke or regression(result.headline) > question.fail_above)
     return result

@@ -9,7 +9,7 @@ from opgap._model.comparison import Change
 from opgap._model.measurements import Measurement
 
 _MORE_IS_BETTER = re.compile(
-    r"throughput|per_second|(vec|mac)_ratio$|utilization|occupancy|bandwidth|_bw|flops", re.IGNORECASE
+    r"throughput|per_sec|/s$|fps|(vec|mac)_ratio$|utilization|occupancy|bandwidth|_bw|flops", re.IGNORECASE
 )
 _ROBUST_FROM = 5  # samples
 

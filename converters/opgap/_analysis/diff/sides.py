@@ -46,6 +46,8 @@ class DeviceSide:
     def calls(self) -> pl.DataFrame:
         """The operators' calls; for each run, `sample` is that run's place among the steady ones."""
         table = operator_table(self.trace, self.ledger.operators)
+        # Each call of a collective has a name of its own.
+        table = table.with_columns(name=pl.when(pl.col("kind") == "communication").then("type").otherwise("name"))
         if not self.run_count:
             return table
         numbers = self.ledger.runs.number[self.steady]
@@ -113,5 +115,7 @@ class DeviceSide:
         return pl.DataFrame({**found, "type": self.calls["type"]})
 
     def metric(self, op_type: str, name: str) -> Measurement | None:
-        values = self.metrics.filter(type=op_type)[name].drop_nulls() if name in self.metrics.columns else []
+        if name not in self.metrics.columns:
+            return None
+        values = self.metrics.filter(type=op_type)[name].drop_nulls()
         return Measurement(op_type, name, "", tuple(map(float, values))) if len(values) else None

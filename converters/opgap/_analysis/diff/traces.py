@@ -83,10 +83,16 @@ def _sides(trace: Trace, reading: Reading) -> list[DeviceSide]:
 
 
 def _pairs(old: list[DeviceSide], new: list[DeviceSide]) -> list[tuple[DeviceSide, DeviceSide]]:
-    """Devices of one name; else in order, which is accelerators first."""
-    later = {side.ledger.device.name: side for side in new}
-    named = [(side, later[side.ledger.device.name]) for side in old if side.ledger.device.name in later]
-    return named if len(named) == len(old) == len(new) or len(named) > 1 else list(zip(old, new, strict=False))
+    """Devices of one name; else of one name but for a merge's labels; else in order, which is accelerators first."""
+    for key in (str, lambda name: name.rpartition("/")[2]):
+        first, later = ({key(side.ledger.device.name): side for side in sides} for sides in (old, new))
+        if (
+            len(first) == len(old)
+            and len(later) == len(new)
+            and (named := [(first[n], later[n]) for n in first if n in later])
+        ):
+            return named
+    return list(zip(old, new, strict=False))
 
 
 def _judged(device: DeviceDiff, metric: str | None) -> list[Change]:

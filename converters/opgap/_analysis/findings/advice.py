@@ -5,6 +5,7 @@ _GENERAL = {
     "dispatch": "The operators are too small for the cost of calling them. Fuse them, or raise the batch size.",
     "setup": "Prepare inputs ahead of the run, and keep them on the device.",
     "teardown": "Keep outputs on the device, or overlap what follows the run with the next one.",
+    "host-edges": "Reuse input and output buffers. In parallel mode, try sequential: waking threads counts here.",
     "input": "Pass inputs of the model's own type and layout, and share their memory instead of copying.",
     "output": "Share the outputs' memory instead of copying.",
     "unattributed": "Capture the host's launch times to learn it.",
@@ -25,7 +26,7 @@ _GENERAL = {
     "memory-headroom": "Try a larger batch, and compare with `opgap diff --batch-size`.",
     "exposed-communication": (
         "Overlap collectives with compute, or send less. They include waiting for peers: "
-        "merge all ranks to see who is late."
+        "with all ranks merged, the summary names who is late."
     ),
     "straggler": "Look at what that rank does before the marked collective: uneven data, a slower host, or more work.",
 }
@@ -45,15 +46,17 @@ _BY_RUNTIME = {
         "unattributed": "`opgap record` or opgap.OpenVINORecorder tells warm-up and changed shapes from the rest.",
         "input": "Pass arrays of the model's own type, with share_inputs=True.",
         "output": "Pass share_outputs=True, or read the output tensor in place.",
-        "starved": "Use an AsyncInferQueue, so that the next input is prepared during an inference.",
-        "warmup": "Make the shapes static (--reshape), set CACHE_DIR, and run one inference at start-up.",
+        "starved": "Keep requests in flight with an AsyncInferQueue, and speed up whatever feeds it.",
+        "warmup": "Run one inference at start-up, and set CACHE_DIR. A dynamic model also gains from --reshape.",
         "shape-change": "Make the model static with model.reshape() (--reshape), and pad inputs to that shape.",
     },
     "msprof": {
         "launch": (
             "Use graph mode, fuse small operators, or raise the batch size. With torch_npu, try TASK_QUEUE_ENABLE=2."
         ),
-        "unattributed": "Give the capture's folder with its timeline or database, which have the host's launch times.",
+        "unattributed": (
+            "The host's launch times tell it: they are in the timeline or database of a capture with API tracing on."
+        ),
         "cpu-fallback": (
             "AI CPU kernels are usually chosen for a type such as int64 or float64. Cast to int32 or float16."
         ),

@@ -13,7 +13,7 @@ from opgap._model.columns import SpanArrays
 from opgap._model.intervals import Flags, Ints
 from opgap._model.options import Reading
 from opgap._model.summary import Finding, Total
-from opgap._model.trace import Trace, argument
+from opgap._model.trace import Trace, argument, source_of
 from opgap._model.vocabulary import GAPS
 
 
@@ -29,6 +29,18 @@ class Case:
     @cached_property
     def steady(self) -> Flags:
         return self.ledger.steady(self.reading.warmup)
+
+    @property
+    def has_accelerator(self) -> bool:
+        return any(not other.is_host for other in self.trace.devices if other.source == self.ledger.device.source)
+
+    @property
+    def speaks_for_its_runs(self) -> bool:
+        """Runs timed on the host are shared by a source's devices, of which the first speaks for all."""
+        device = self.ledger.device
+        return not self.ledger.runs.on_host or device == next(
+            one for one in self.trace.devices if one.source == device.source
+        )
 
     @property
     def run_count(self) -> int:
@@ -90,7 +102,7 @@ class Case:
         device = self.ledger.device
         ids = self.arrays.ids(device.source, device.name, *GAPS)
         ids = ids[(self.trace.spans["cause"] == cause).fill_null(False).to_numpy()[ids]]
-        steady = ids[np.isin(self.arrays.run[ids], self.ledger.runs.number[self.steady])]
+        steady: Ints = ids[np.isin(self.arrays.run[ids], self.ledger.runs.number[self.steady])]
         return steady if len(steady) else ids
 
     def longest(self, ids: Ints) -> tuple[int, int]:
@@ -120,6 +132,9 @@ class Case:
     ) -> Finding:
         device = self.ledger.device
         simulated = bool(self.ledger.estimated.get("compute"))
+        if recurs and self.run_count and (unprofiled := source_of(self.trace, device).unprofiled_ns):
+            # What only the profiler made long cannot be saved.
+            saving_ns = min(saving_ns, float(np.median(unprofiled)) * self.run_count)
         return Finding(
             id=id,
             device=device.name,

@@ -31,6 +31,9 @@ def host_bound(case: Case) -> Iterator[Finding]:
     ):
         return
     cause = max(causes, key=causes.__getitem__)
+    start, end = case.longest(case.gaps(cause))
+    if case.run_count > 1 and overhead - (end - start) < thresholds.HOST_SHARE * (case.time - (end - start)) / 2:
+        return  # one hiccup, not the rule
     guess = "~" * bool(case.ledger.estimated.get(cause))
     message = (
         f"Host overhead is {guess}{units.share(overhead, case.time)} of {case.scope} ({guess}{case.each(overhead)}). "
@@ -39,11 +42,11 @@ def host_bound(case: Case) -> Iterator[Finding]:
         message += "Its cause is unknown: the profile does not say what the host did."
     else:
         message += f"The main cause is {cause} ({units.share(causes[cause], overhead)} of it): {CAUSE_MEANINGS[cause]}."
-    start, end = case.longest(case.gaps(cause))
     if not case.run_count:
         one = f"One gap of {units.duration(end - start)} is most of it. " * (2 * (end - start) > overhead)
         message += f" {one}With no runs marked, start-up and pauses between inferences count too."
-    yield case.finding("host-bound", message, overhead, (start, end), topic=cause, estimated=bool(guess))
+    topic = "host-edges" if cause in ("setup", "teardown") and not case.has_accelerator else cause
+    yield case.finding("host-bound", message, overhead, (start, end), topic=topic, estimated=bool(guess))
 
 
 def starved(case: Case) -> Iterator[Finding]:

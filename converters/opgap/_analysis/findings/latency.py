@@ -26,12 +26,20 @@ def _named(numbers: Ints, most: int = 8) -> str:
     )
 
 
+def _shapes(case: Case) -> pl.DataFrame | None:
+    """`run`, `name`, `start_ns` and `shape`: of the runs' own inputs where known, else of their operators'."""
+    for rows in (case.trace.spans[case.ledger.runs.ids], case.all_operators):
+        if (shapes := case.argument("input_shapes", rows)) is not None:
+            return rows.select("run", "name", "start_ns", shape=shapes).drop_nulls()
+    return None
+
+
 def _signatures(case: Case) -> Ints | None:
     """For each run, a number that differs where its operators' input shapes do."""
-    rows = case.all_operators
-    if (shapes := case.argument("input_shapes", rows)) is None:
+    if (kinds := _shapes(case)) is None:
         return None
-    kinds = rows.select("run", "name", shape=shapes).drop_nulls()
+    # An operator that some runs lack, being too short or on another branch, says nothing of their shapes.
+    kinds = kinds.filter(pl.col("run").n_unique().over("name") == kinds["run"].n_unique())
     # Distinct shapes only, so that a loop with more trips over the same ones is no other shape.
     each = kinds.group_by("run").agg(signature=(pl.struct("name", "shape").hash().unique() // 2**24).sum())
     found = np.zeros(len(case.ledger.runs) + 1, np.int64)
@@ -40,6 +48,8 @@ def _signatures(case: Case) -> Ints | None:
 
 
 def warmup(case: Case) -> Iterator[Finding]:
+    if not case.speaks_for_its_runs:
+        return
     runs, latency = case.ledger.runs, _latencies(case)
     if len(runs) < 2 or runs.number[0] != 1 or runs.concurrent:
         return
@@ -101,6 +111,8 @@ def slow_runs(latency: Ints, steady: Flags) -> Flags:
 
 
 def slow_run(case: Case) -> Iterator[Finding]:
+    if not case.speaks_for_its_runs:
+        return
     runs, latency = case.ledger.runs, _latencies(case)
     if not (slow := slow_runs(latency, case.steady)).any():
         return
@@ -131,7 +143,7 @@ def _explanation(case: Case, slow: Flags, normal: Flags, excess: float) -> str:
     causes = {
         f"gaps ({part})": times[slow].sum() - times[normal].sum() * scale
         for part, times in case.ledger.by_run.items()
-        if part in CAUSES
+        if part in CAUSES and (case.ledger.device.work_recorded or part != "no_device_events")  # else counted twice
     }
     ranked = sorted([*rows.top_k(3, by="more").iter_rows(), *causes.items()], key=lambda item: (-item[1], item[0]))[:3]
     named = [
@@ -144,8 +156,8 @@ def _explanation(case: Case, slow: Flags, normal: Flags, excess: float) -> str:
 
 
 def _other_shape(case: Case, slow: Flags, normal: Flags) -> str:
-    signatures = _signatures(case)
-    if signatures is None:
+    known, signatures = _shapes(case), _signatures(case)
+    if known is None or signatures is None:
         return ""
     values, counts = np.unique(signatures[normal], return_counts=True)
     # Where every run has its own shapes, as in decoding, they explain nothing about a few.
@@ -154,10 +166,7 @@ def _other_shape(case: Case, slow: Flags, normal: Flags) -> str:
     numbers = case.ledger.runs.number
 
     def shapes(position: int | np.integer) -> pl.DataFrame:
-        rows = case.operators.filter(run=int(numbers[position]))
-        return rows.select(
-            "name", "start_ns", shape=pl.lit(case.argument("input_shapes", rows)).cast(pl.String)
-        ).unique("name", keep="first")
+        return known.filter(run=int(numbers[position])).unique("name", keep="first")
 
     pairs = shapes(differs.argmax()).join(
         shapes((normal & (signatures == values[counts.argmax()])).argmax()), on="name"

@@ -51,9 +51,10 @@ def cpu_fallback(case: Case) -> Iterator[Finding]:
 
 def memory_headroom(case: Case) -> Iterator[Finding]:
     device = case.ledger.device
-    has_accelerator = any(not other.is_host for other in case.trace.devices if other.source == device.source)
     capacity = (
-        device.memory_bytes if device.is_host and has_accelerator else case.reading.device_memory or device.memory_bytes
+        device.memory_bytes
+        if device.is_host and case.has_accelerator
+        else case.reading.device_memory or device.memory_bytes
     )
     if not capacity or not case.time:
         return

@@ -53,16 +53,14 @@ def read(capture: Capture, _options: Options) -> Trace:
     activities: list[Activity] = []
     for form in ("timeline", "database", "tasks"):
         if files[form] and not activities:
-            activities = attempt(
-                partial(_read_activities, form, files[form], builder, has_table=bool(kernels.height)), []
-            )
+            activities = attempt(partial(_read_activities, form, files[form], kernels, builder), [])
     if errors and not (kernels.height or activities):
         raise errors[0]
     iterations = [
         conform(attempt(partial(csv_tables.read_iterations, file, builder), pl.DataFrame()), RUNS)
         for file in files["steps"]
     ]
-    memory = attempt(partial(read_memory, files["memory"], builder), [])
+    memory: list[pl.DataFrame] = attempt(partial(read_memory, files["memory"], builder), [])
     counters = stack([pl.DataFrame(schema=COUNTERS), *memory, *(activity.counters for activity in activities)])
     for error in errors:
         builder.warn("unreadable_file", f"Left out: {error}")
@@ -153,12 +151,17 @@ def _note_missing_slices(files: list[File], parts: list[pl.DataFrame], builder: 
                 builder.evidence(f"NPU {device}", "truncated", *lost, "inferred")
 
 
-def _read_activities(form: str, files: list[File], builder: Builder, *, has_table: bool) -> list[Activity]:
+def _read_activities(form: str, files: list[File], kernels: pl.DataFrame, builder: Builder) -> list[Activity]:
     if form == "timeline":
         by_device: dict[int | None, list[File]] = defaultdict(list)
         for file in files:
             by_device[layout.device_in_path(file)].append(file)
-        return [timeline.read_activity(group, builder, whole=has_table) for group in by_device.values()]
+        named = kernels["device"].drop_nulls().unique()
+        only = named[0] if len(named) == 1 else None
+        return [
+            timeline.read_activity(group, only if device is None else device, builder, whole=bool(kernels.height))
+            for device, group in by_device.items()
+        ]
     if form == "database":
         # torch_npu's database holds all that msprof's own does.
         best = max(files, key=lambda file: (file.path.name.startswith("ascend_"), file.path.name))

@@ -21,7 +21,8 @@ _CAPTURE_FOLDERS = (re.compile(r".*_ascend_(pt|ms)"), re.compile(r"(OP)?PROF_.*"
 _FACTS = re.compile(r"(info\.json|start_info)(\.\d+)?|profiler_(info(_\d+)?|metadata)\.json|communication_matrix\.json")
 _RAW = re.compile(r".*\.slice_\d+|(host|dev)_start\.log(\.\d+)?")
 _TIMELINE = re.compile(
-    r'Ascend Hardware|AscendCL@|HostToDevice|Overlap Analysis|"Step Trace|"HCCL"|"CANN"|torch_to_npu|"Fwd thread id"|"ts"\s*:\s*"\d'
+    r'Ascend Hardware|AscendCL@|HostToDevice|Overlap Analysis|"Step Trace|"HCCL"|"CANN"|'
+    r'torch_to_npu|"Fwd thread id"|"ts"\s*:\s*"\d'
 )
 _EXPORT = re.compile(r"(?P<kind>.+?)(?:_slice_(?P<slice>\d+))?_(?P<stamp>\d{14})(?P<ending>\..*)")
 _USUAL_NAME = re.compile(
@@ -120,7 +121,7 @@ def group(forms: Forms, top: Path) -> list[tuple[Path, Forms]]:
         whole = Counter(form for form, _ in {(form, _table_name(file)) for file, form in timed.items()})
         if owner and not timed:
             captures[owner] |= found
-        elif timed and folder not in captures and max(whole.values(), default=1) == 1:
+        elif timed and len(found) > 1 and folder not in captures and max(whole.values(), default=1) == 1:
             captures[folder] = found
         else:
             # Two tables of one kind outside a capture folder are two captures that someone collected.

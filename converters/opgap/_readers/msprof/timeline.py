@@ -14,7 +14,6 @@ from opgap._readers.capture.files import File
 from opgap._readers.chrome import Timeline, read_timeline, slices_at
 from opgap._readers.msprof import spelling
 from opgap._readers.msprof.activity import COUNTERS, RUNS, TASKS, Activity, highest_rank, model_executions
-from opgap._readers.msprof.layout import device_in_path
 
 _HARDWARE = ("Ascend Hardware", "Step Trace")
 _COLLECTIVES = ("HCCL", "Communication")
@@ -22,7 +21,7 @@ _KEYS = ["pid", "tid", "start_ns"]
 _INT = pl.Int64()
 
 
-def read_activity(files: list[File], builder: Builder, *, whole: bool) -> Activity:
+def read_activity(files: list[File], default_device: int | None, builder: Builder, *, whole: bool) -> Activity:
     """With `whole`, part of a timeline is refused: beside a table of kernels it would only spoil the labels."""
     timeline = read_timeline(files, builder)
     if whole and timeline.cut_off:
@@ -39,7 +38,7 @@ def read_activity(files: list[File], builder: Builder, *, whole: bool) -> Activi
         "The vendor's Overlap Analysis tracks are left out: the budget holds the same.",
         int(derived.sum()),
     )
-    devices = _devices(timeline, device_in_path(files[0]))
+    devices = _devices(timeline, default_device)
     device = slices["pid"].cast(pl.String).replace_strict(devices, default=None, return_dtype=pl.Int32)
     slices = slices.with_columns(device=device)
 

@@ -212,13 +212,14 @@ class _Columns:
         whole = np.floor(micro)
         times = whole.astype(np.int64) * 1000 + np.rint((micro - whole) * 1000).astype(np.int64)
         columns = [pl.Series(name, cells[name], pl.String).cast(TEXT) for name in ("cat", "name")]
-        matrices = [(("start_ns", "dur_ns"), times), (("pid", "tid"), np.concatenate(cells["threads"]))]
-        matrices += [(tuple(self._integers), np.concatenate(cells["integers"]))] if self._integers else []
-        matrices += (
-            [(tuple(f"={name}" for name in _POOL_COLUMNS.values()), np.concatenate(cells["pool"]))]
-            if self._pool
-            else []
-        )
+        matrices: list[tuple[tuple[str, ...], Any]] = [
+            (("start_ns", "dur_ns"), times),
+            (("pid", "tid"), np.concatenate(cells["threads"])),
+        ]
+        if self._integers:
+            matrices.append((tuple(self._integers), np.concatenate(cells["integers"])))
+        if self._pool:
+            matrices.append((tuple(f"={name}" for name in _POOL_COLUMNS.values()), np.concatenate(cells["pool"])))
         for names, matrix in matrices:
             for name, numbers in zip(names, matrix.T, strict=False):
                 absent, column = numbers == _NO_NUMBER, pl.Series(name, np.ascontiguousarray(numbers))

@@ -88,8 +88,8 @@ def _best_counters(capture: Capture, options: Options, report: Report, builder: 
             if counters.coarse or counters.drops_seconds or not any(node.time_ns for node in counters.blocks[0]):
                 flawed.append(counters)
                 continue
-            for error in errors:
-                builder.warn("unreadable_file", f"{error} {file.path.name} is used instead.")
+            for earlier in errors:
+                builder.warn("unreadable_file", f"{earlier} {file.path.name} is used instead.")
             return counters
     if flawed:
         return min(flawed, key=lambda counters: "short_names" in counters.remarks)

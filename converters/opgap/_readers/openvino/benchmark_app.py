@@ -3,10 +3,8 @@
 import re
 from dataclasses import dataclass, fields
 
-import polars as pl
-
 from opgap._model.options import Options
-from opgap._readers import numbers, tables
+from opgap._readers import tables
 from opgap._readers.capture.files import File
 from opgap._readers.openvino.counters import Row, to_counters
 from opgap._readers.openvino.nodes import Counters
@@ -63,14 +61,15 @@ class Report:
     report_type: str | None = None
     error: str | None = None
 
-    def fill(self, name: str, text: str, decimal_mark: str = ".") -> None:
+    def fill(self, name: str, text: str) -> None:
         """Keys repeat for each group of shapes: the first is that of the whole."""
         if getattr(self, name) is None and (text := text.strip()):
             if name in ("device", "precision", "version", "report_type", "error"):
                 setattr(self, name, text)
                 return
             try:
-                number = parse_time(text, decimal_mark)
+                # No digits are grouped here, so the last mark is the decimal one.
+                number = parse_time(text, "," if text.rfind(",") > text.rfind(".") else ".")
                 setattr(self, name, (number.nanoseconds("ms") if name.endswith("_ns") else int(number.value)) or None)
             except ValueError:
                 pass  # `None`, `AUTO` and the like
@@ -95,14 +94,10 @@ def read_report(file: File) -> Report:
         delimiter = max(tables.DELIMITERS, key=lambda mark: sum(mark in line for line in text.split("\n")))
         pairs = [(cells[0], cells[1]) for line in text.split("\n") if len(cells := tables.split(line, delimiter)) > 1]
     report = Report()
-    times = pl.Series(
-        [value for title, value in pairs if re.search("time|latency|throughput", title.lower())], dtype=pl.String
-    )
-    mark = numbers.decimal_mark(times) or ("," if times.str.contains(r"^\d+,\d+$").any() else ".")
     for title, value in pairs:
         for name, pattern in _IN_REPORT.items():
             if re.fullmatch(pattern, tables.key(title)):
-                report.fill(name, value, mark)
+                report.fill(name, value)
     return report
 
 

@@ -67,7 +67,7 @@ def group(forms: Forms, _top: Path) -> list[tuple[Path, Forms]]:
         # benchmark_app's own names can only be of one run. Several renamed files of one form are several runs.
         renamed = Counter(form for file, form in found.items() if not home(file.path))
         if max(renamed.values(), default=1) == 1:
-            captures.append((folder, found))
+            captures.append((folder if len(found) > 1 else next(iter(found)).path, found))
         else:
             best = next((form for form in WITH_COUNTERS if form in found.values()), None)
             captures += [(file.path, {file: form}) for file, form in found.items() if form == best]
