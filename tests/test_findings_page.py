@@ -10,12 +10,12 @@ from opgap._analysis.findings import thresholds
 
 PAGE = Path(__file__).parents[1] / "docs" / "findings.md"
 NAMES = [name for name in vars(thresholds) if name.isupper()]
-SCALES = {"": 1, "%": 0.01, "µs": 1_000, "ms": 1_000_000}
+SCALES = {"": 1, "%": 0.01, "us": 1_000, "ms": 1_000_000}
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_the_page_gives_each_threshold_and_its_value(name: str) -> None:
-    stated = re.findall(rf"`{name}`\s+\(([\d./]+) ?(%|µs|ms|)\)", PAGE.read_text(encoding="utf-8"))
+    stated = re.findall(rf"`{name}`\s+\(([\d./]+) ?(%|us|ms|)\)", PAGE.read_text(encoding="utf-8"))
     assert stated, f"docs/findings.md does not give `{name}` with its value in brackets"
     for number, unit in stated:
         assert float(Fraction(number)) * SCALES[unit] == pytest.approx(getattr(thresholds, name))
