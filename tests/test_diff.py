@@ -79,3 +79,9 @@ def test_without_runs_calls_are_compared_and_a_tuned_kernel_shows_its_ratio(cli)
 def test_a_note_is_kept_and_shown(cli):
     cli("convert", SYNTHETIC / "batch-4", "--note", "fp16, one card", "-o", "a.opgap.json")
     assert "fp16, one card" in cli("diff", "a.opgap.json", SYNTHETIC / "batch-4").out
+
+
+def test_merged_devices_are_paired_by_name_whatever_their_order():
+    quick, slow = profile((100,) * 5), profile((300,) * 5)
+    diff = opgap.diff(opgap.merge({"a": quick, "b": slow}), opgap.merge({"b": slow, "a": quick}))
+    assert [one["latency"]["change"] for one in diff["devices"]] == [0, 0]

@@ -178,3 +178,15 @@ def test_an_npu_trace_has_no_host_overhead(tmp_path, status, with_dma, gap):
     assert gaps(trace) == [(gap, 1000, 20_000)]
     assert work(trace, "name", "basis")[1] == ("conv", "estimated" if status == "SIM" else "measured")
     assert ("simulated" in codes(trace)) == (status == "SIM")
+
+
+def test_the_sorted_table_of_the_cpp_tool_has_a_share_and_a_total(tmp_path):
+    rows = "b;EXECUTED;Conv;jit;2.250;2.250;60.0%;\na;EXECUTED;Conv;jit;1.500;1.500;40.0%;\nTotal;;;;3.75;3.75;100.0;\n"
+    trace = opgap.load(write(tmp_path / "c.csv", HEADER.replace("\n", "; %;\n") + rows))
+    assert sorted(work(trace, "name", "dur_ns")) == [("a", 1_500_000), ("b", 2_250_000)]
+
+
+@pytest.mark.parametrize("latency", ["64.125", "64,125"])
+def test_a_reports_latency_may_have_a_decimal_comma(tmp_path, latency):
+    trace = opgap.load(_report(tmp_path, **{"latency (ms)": latency}))
+    assert device(trace)["window_ns"] == 64_125_000

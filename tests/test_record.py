@@ -251,3 +251,22 @@ def test_openvino_is_imported_with_its_telemetry_off(monkeypatch):
     monkeypatch.setattr("importlib.import_module", lambda _: seen.update(os.environ))
     optional("openvino", "openvino")
     assert (seen["OPENVINO_TELEMETRY_OPTOUT"], seen["CI"], "CI" in os.environ) == ("1", "true", False)
+
+
+def test_a_request_made_by_the_recorder_is_recorded():
+    with opgap.OpenVINORecorder(_compiled()) as recorder:
+        request = recorder.create_infer_request()
+        request.infer(FEED)
+        request.start_async(FEED)
+        request.wait()
+    assert device(recorder.trace)["runs"]["count"] == 2
+
+
+def test_a_models_external_weights_are_left_as_they_were(tmp_path):
+    onnx = optional("onnx", "onnx")
+    path, weights = tmp_path / "model.onnx", tmp_path / "weights.bin"
+    onnx.save(onnx.load_from_string(suite.build("conv2d")), path, save_as_external_data=True, location=weights.name)
+    before = weights.read_bytes(), weights.stat().st_mtime_ns
+    opgap.record(path, runtime="onnxruntime", iterations=2)
+    assert (weights.read_bytes(), weights.stat().st_mtime_ns) == before
+    assert set(tmp_path.iterdir()) == {path, weights}

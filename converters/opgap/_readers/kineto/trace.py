@@ -115,9 +115,7 @@ def _note_lost_kernels(calls: pl.DataFrame, kernels: pl.DataFrame, builder: Buil
     for (device,), own in work.group_by("device"):
         last = own.select(END.max()).item()
         until = np.append(own["start_ns"], last)[np.searchsorted(own["launched"].to_numpy(), lost)]
-        builder.evidence(
-            device, "no_device_events", np.maximum(lost, own["start_ns"].to_numpy().min()), until, "inferred"
-        )
+        builder.evidence(device, "no_device_events", lost, until, "inferred")
     message = f"{counted(len(lost), 'launch call')} have no recorded kernel, so the time after each is unobserved."
     builder.warn("lost_kernels", message, len(lost) * bool(work.height))
 
