@@ -50,7 +50,7 @@ def test_the_tree_is_mirrored_and_a_bad_file_stops_nothing_else(cli, night, tmp_
     names = ["a/same.csv", "a/same.json", "job/rank0_ascend_pt", "job/rank1_ascend_pt", "openvino", "packed"]
     assert sorted(_outputs(night / "out")) == [f"{name}.pftrace" for name in names]
     rows = {row["input"].replace(os.sep, "/"): row for row in _index(night / "out")}
-    assert "not a number" in rows["night/bad"]["error"]
+    assert "not a number" in rows["night/bad/op_summary.csv"]["error"]
     assert int(rows["night/a/same.json"]["compute_ns"]) == device(opgap.load(ORT))["budget_ns"]["compute"]
     assert list(rows["night/openvino"]) == [
         *("input", "output", "status", "error", "device", "runs", "p50_ns", "p99_ns", "window_ns", "compute_ns"),

@@ -85,3 +85,9 @@ def test_merged_devices_are_paired_by_name_whatever_their_order():
     quick, slow = profile((100,) * 5), profile((300,) * 5)
     diff = opgap.diff(opgap.merge({"a": quick, "b": slow}), opgap.merge({"b": slow, "a": quick}))
     assert [one["latency"]["change"] for one in diff["devices"]] == [0, 0]
+
+
+def test_files_of_one_name_are_told_apart_by_their_folders():
+    diff = opgap.diff(SYNTHETIC / "low-vec-ratio", SYNTHETIC / "tuned-vec-ratio")
+    assert diff["before"]["label"] == "low-vec-ratio/op_summary.csv"
+    assert diff["after"]["label"] == "tuned-vec-ratio/op_summary.csv"

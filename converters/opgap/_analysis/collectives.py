@@ -32,10 +32,10 @@ def last_arrivals(trace: Trace) -> Collectives | None:
     key = KEY if shared else [*KEY, "source"]
     # Ranks leave a collective together. Calls that never overlap are of other jobs, or their clocks disagree.
     together = (pl.len().over(key) > 1) & (pl.col("start").max().over(key) < pl.col("end").min().over(key))
-    calls = collectives_of(trace).filter(together).sort("start")
+    calls = collectives_of(trace).filter(together).sort("start", "device")
     if not calls.height:
         return None
-    each = calls.group_by(key).agg(
+    each = calls.group_by(key, maintain_order=True).agg(
         device=pl.col("device").last(), since=pl.col("start").slice(-2, 1).first(), until=pl.col("start").last()
     )
     delay = pl.col("until") - pl.col("since")

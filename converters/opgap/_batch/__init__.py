@@ -37,7 +37,7 @@ def run_batch(
     if not found:
         raise InputError(
             f"{', '.join(patterns)}: no capture found ({counted(passed_over, 'other file')} passed over). "
-            "Check the path."
+            "Check the path, or add --from opgap for opgap's own files."
         )
     try:
         folder.mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,4 @@
-"""One subpackage for each format. Only readers and recorders know a vendor."""
+"""One subpackage for each format. What a vendor's files mean is settled here, not in the analysis."""
 
 from opgap._readers import kineto, msprof, onnxruntime, openvino, own
 

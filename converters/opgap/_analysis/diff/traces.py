@@ -47,8 +47,8 @@ def compare_traces(before: Trace, after: Trace, sizes: BatchSizes, metric: str |
         )
         raise InputError(f"the two profiles share no metric {quoted(metric)}. Use --metric with one of: {options}.")
     return DiffData(
-        before=_described(before),
-        after=_described(after),
+        before=_described(before, after),
+        after=_described(after, before),
         headline=max(judged, key=regression),
         devices=devices,
         only_before=[side.ledger.device.name for side in old if all(side is not first for first, _ in pairs)],
@@ -57,9 +57,12 @@ def compare_traces(before: Trace, after: Trace, sizes: BatchSizes, metric: str |
     )
 
 
-def _described(trace: Trace) -> Side:
+def _described(trace: Trace, other: Trace) -> Side:
+    label, other_label = (", ".join(source.label for source in one.sources) for one in (trace, other))
+    if label == other_label and trace._inputs and trace._inputs[0].name == label:
+        label = f"{trace._inputs[0].absolute().parent.name}/{label}"
     return Side(
-        label=", ".join(source.label for source in trace.sources),
+        label=label,
         format=", ".join(dict.fromkeys(source.format for source in trace.sources)),
         notes=list(dict.fromkeys(note for source in trace.sources for note in source.notes)),
         settings=trace.sources[0].settings,
