@@ -34,6 +34,7 @@ def open_page(origin="file://", *, webgl=False, width=1500, height=900):
         driver.chromium.launch(executable_path=path, args=FLAGS + (WEBGL if webgl else NO_WEBGL)) as browser,
     ):
         context = browser.new_context(viewport={"width": width, "height": height}, service_workers="block")
+        context.set_default_timeout(120_000)  # software WebGL is slow on a busy machine
         page = context.new_page()
         page.errors, page.foreign = [], []
 
