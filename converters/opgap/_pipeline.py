@@ -167,7 +167,8 @@ def _with_findings(trace: Trace, summary: SummaryData) -> Trace:
             if time
         ]
         about = f"The budget of {device.name}'s window of {units.duration(device.window_ns)}."
-        rows += [(None, f"{device.name}: {', '.join(shares)}", device.start_ns, device.window_ns, about)] * bool(shares)
+        if shares:
+            rows.append((None, f"{device.name}: {', '.join(shares)}", device.start_ns, device.window_ns, about))
     return replace(trace, markers=pl.concat([trace.markers, pl.DataFrame(rows, schema=dict(MARKERS), orient="row")]))
 
 

@@ -74,7 +74,7 @@ class DeviceSide:
         originals = [""] * firsts.height if stated is None else stated.cast(pl.String).fill_null("").to_list()
         graph = self.source.graph
         feeders = {node.name: tuple(graph[index].name for index in node.inputs) for node in graph}
-        in_graph = {node.name: node.originals for node in self.source.graph}
+        in_graph = {node.name: node.originals for node in graph}
         return [
             Operator(
                 name,

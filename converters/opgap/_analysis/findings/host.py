@@ -32,7 +32,7 @@ def host_bound(case: Case) -> Iterator[Finding]:
         return
     cause = max(causes, key=causes.__getitem__)
     start, end = case.longest(case.gaps(cause))
-    if case.run_count > 1 and overhead - (end - start) < thresholds.HOST_SHARE * (case.time - (end - start)) / 2:
+    if case.run_count > 1 and overhead - (end - start) < thresholds.HOST_REST_SHARE * (case.time - (end - start)):
         return  # one hiccup, not the rule
     guess = "~" * bool(case.ledger.estimated.get(cause))
     message = (

@@ -58,7 +58,7 @@ def hot_operator(case: Case) -> Iterator[Finding]:
         if top.total_ns >= thresholds.HOT_SHARE * case.kernel_time and case.matters(
             top.total_ns, thresholds.KERNEL_SHARE
         ):
-            if case.run_count > 1 and top.max_ns > 0.9 * top.total_ns:
+            if case.run_count > 1 and top.max_ns > thresholds.HOT_ODD_CALL * top.total_ns:
                 continue  # one odd call, not the rule
             rows = kernels.filter(pl.col(key) == top.name)
             what = (

@@ -34,12 +34,10 @@ def _shapes(case: Case) -> pl.DataFrame | None:
     return None
 
 
-def _signatures(case: Case) -> Ints | None:
+def _signatures(case: Case, shapes: pl.DataFrame) -> Ints:
     """For each run, a number that differs where its operators' input shapes do."""
-    if (kinds := _shapes(case)) is None:
-        return None
     # An operator that some runs lack, being too short or on another branch, says nothing of their shapes.
-    kinds = kinds.filter(pl.col("run").n_unique().over("name") == kinds["run"].n_unique())
+    kinds = shapes.filter(pl.col("run").n_unique().over("name") == shapes["run"].n_unique())
     # Distinct shapes only, so that a loop with more trips over the same ones is no other shape.
     each = kinds.group_by("run").agg(signature=(pl.struct("name", "shape").hash().unique() // 2**24).sum())
     found = np.zeros(len(case.ledger.runs) + 1, np.int64)
@@ -68,7 +66,8 @@ def shape_change(case: Case) -> Iterator[Finding]:
     measured = case.ledger.by_run.get("shape_change")
     if measured is not None:
         cost = np.where(measured >= thresholds.SHAPE_SHARE * latency, measured, 0)
-    elif len(runs) > 2 and _might_be_slow(latency) and (signatures := _signatures(case)) is not None:
+    elif len(runs) > 2 and _might_be_slow(latency) and (shapes := _shapes(case)) is not None:
+        signatures = _signatures(case, shapes)
         # The first run of a shape against that shape's later ones: so a larger input is no excuse.
         cost = np.zeros(len(runs), np.int64)
         order = np.argsort(signatures, kind="stable")
@@ -156,9 +155,9 @@ def _explanation(case: Case, slow: Flags, normal: Flags, excess: float) -> str:
 
 
 def _other_shape(case: Case, slow: Flags, normal: Flags) -> str:
-    known, signatures = _shapes(case), _signatures(case)
-    if known is None or signatures is None:
+    if (known := _shapes(case)) is None:
         return ""
+    signatures = _signatures(case, known)
     values, counts = np.unique(signatures[normal], return_counts=True)
     # Where every run has its own shapes, as in decoding, they explain nothing about a few.
     if 2 * counts.max() < normal.sum() or not (differs := slow & (signatures != values[counts.argmax()])).any():

@@ -4,6 +4,7 @@
 """
 
 HOST_SHARE = 0.25  # of the time
+HOST_REST_SHARE = HOST_SHARE / 2  # of the time, without the longest gap
 HOST_FLOOR_NS = 50_000  # for each run
 PROFILER_NOISE_NS = 50_000  # under a profiler, a shorter dispatch gap counts as 1 us
 STARVED_SHARE = 0.25  # of the window
@@ -17,6 +18,7 @@ SLOW_FLOOR_NS = 200_000
 SLOW_MIN_RUNS = 4
 HOT_SHARE = 0.50  # of compute time
 HOT_MIN_OPERATORS = 3
+HOT_ODD_CALL = 0.90  # of the operator's time, in one call
 DTYPE_SHARE = 0.25  # of compute time
 FALLBACK_SHARE = 0.05  # of the time
 CONVERSION_SHARE = 0.20  # of the time
