@@ -39,13 +39,12 @@ def align(traces: Traces, method: str, offsets: dict[str, int]) -> tuple[Alignme
         raise UsageError(f"--offset names {quoted(unknown.pop())}, but the labels are: {', '.join(traces)}.")
     if method == "auto":
         method = "clock" if all(_clock(trace).clock == "unix" for trace in traces.values()) else "first-run"
-    plan = {"clock": _by_clock, "start": _by_start, "first-run": _by_first_run, "collectives": _by_collectives}[method](
-        traces
-    )
+    planners = {"clock": _by_clock, "start": _by_start, "first-run": _by_first_run, "collectives": _by_collectives}
+    plan = planners[method](traces)
     for label, offset in offsets.items():
         # A given offset takes the place of an estimated one.
         plan.shifts[label] += offset - plan.offsets.pop(label, 0)
-        plan.message += f" {label} was moved by {'+' * (offset >= 0)}{units.duration(offset)}, as asked."
+        plan.message += f" {label} was moved by {units.signed(offset)}, as asked."
     earliest = min(first_time(trace) + plan.shifts[label] for label, trace in traces.items())
     shifts = {label: shift - earliest for label, shift in plan.shifts.items()}
     alignment = Alignment(
@@ -146,10 +145,10 @@ def _by_collectives(traces: Traces) -> _Plan:
         else "a source has only one, so its error is unknown"
     )
     largest = max(offsets, key=lambda label: abs(offsets[label]))
-    message = (
-        f"Aligned on the ends of {counted(len(every), 'matching collective')}: {exactness}. "
-        f"The largest estimated correction is {'+' * (offsets[largest] >= 0)}{units.duration(offsets[largest])}, "
-        f"for {largest}."
+    message = f"Aligned on the ends of {counted(len(every), 'matching collective')}: {exactness}. " + (
+        f"The largest estimated correction is {units.signed(offsets[largest])}, for {largest}."
+        if offsets[largest]
+        else "No clock needed a correction."
     )
     shifts = {label: base[label] + offsets[label] for label in traces}
     return _Plan(shifts, message, shared=True, error_ns=int(every.max()) if checked else None, offsets=offsets)

@@ -69,9 +69,7 @@ def _ledger(trace: Trace, arrays: SpanArrays, device: Device) -> Ledger:
     def book(part: str, time: Intervals, guessed: Ints) -> None:
         total[part] = time.total
         estimated[part] = (
-            (time & Intervals.union(arrays.start[guessed], arrays.end(guessed))).total
-            if kind_of(part) in WORK
-            else int(arrays.dur[guessed].sum())
+            (time & arrays.time(guessed)).total if kind_of(part) in WORK else int(arrays.dur[guessed].sum())
         )
         by_run[part] = time.covered(runs.begin, runs.finish)
         edges.extend((*time.start[:1], *time.end[-1:]))
@@ -79,7 +77,7 @@ def _ledger(trace: Trace, arrays: SpanArrays, device: Device) -> Ledger:
     busy, free_ns = NOTHING, 0
     for kind in WORK:
         ids = arrays.ids(device.source, device.name, kind)
-        time = Intervals.union(arrays.start[ids], arrays.end(ids))
+        time = arrays.time(ids)
         book(kind, time - busy, ids[basis[ids] == _ESTIMATED])
         busy = busy | time if len(time) else busy
         if kind == "communication" and len(ids := arrays.ids(device.source, device.name, "compute", kind)):
@@ -88,7 +86,7 @@ def _ledger(trace: Trace, arrays: SpanArrays, device: Device) -> Ledger:
     causes = trace.spans["cause"].to_physical().fill_null(0).to_numpy()[gaps]
     for code in np.flatnonzero(np.bincount(causes)):
         ids = gaps[causes == code]
-        book(CAUSES[code], Intervals.union(arrays.start[ids], arrays.end(ids)), ids[basis[ids] == _ESTIMATED])
+        book(CAUSES[code], arrays.time(ids), ids[basis[ids] == _ESTIMATED])
     first, last = int(min(edges, default=0)), int(max(edges, default=0))
     return Ledger(device, runs, operator_ids(trace, arrays, device), first, last, free_ns, total, estimated, by_run)
 

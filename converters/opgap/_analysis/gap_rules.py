@@ -68,7 +68,7 @@ def _other_device(scene: Scene, others: list[Scene], _left: Intervals) -> Iterat
     if scene.device.is_host:
         for other in others:
             yield Claim(
-                "other_device", _basis(other), other.unobserved | other.spans(np.append(other.work, other.nodes))
+                "other_device", _basis(other), other.unobserved | other.arrays.time(np.append(other.work, other.nodes))
             )
     # A run that is left now and has no work here had it elsewhere.
     yield Claim("other_device", "inferred", scene.runs.time(~scene.has_work) - scene.runs.time(scene.has_work))
@@ -98,7 +98,7 @@ def _launches(scene: Scene, _others: list[Scene], _left: Intervals) -> Iterator[
         yield Claim("launch", _basis(scene), Intervals.of(linked.start, returned))
         queued = Intervals.of(returned, linked.end)
     if scene.device.batched_launches:
-        yield Claim("launch", _basis(scene), scene.spans(scene.nodes))
+        yield Claim("launch", _basis(scene), scene.arrays.time(scene.nodes))
     yield Claim("device_queue", _basis(scene), queued)
 
 

@@ -9,9 +9,9 @@ from opgap._analysis.gap_rules import Claim, label
 from opgap._analysis.launches import host_calls
 from opgap._analysis.scene import Scene
 from opgap._model import units
-from opgap._model.builder import in_one_piece, stack_family, tidy_arguments
 from opgap._model.columns import SpanArrays, nullable
 from opgap._model.facts import Diagnostic
+from opgap._model.frames import in_one_piece, stack_family, tidy_arguments
 from opgap._model.intervals import Intervals, Ints, containing
 from opgap._model.trace import SPANS, TEXT, Trace, conform, with_diagnostics
 from opgap._model.vocabulary import GAPS, KIND_OF_CAUSE, KIND_TITLES, REGION, counted
@@ -35,7 +35,8 @@ def infer_gaps(trace: Trace) -> Trace:
             diagnostics += _runs_without_work(scene)
             for claim in label(scene, [other for other in scenes if other is not scene]):
                 pieces, neighbours = _pieces(scene, claim, calls, regions)
-                ids = pl.int_range(count, count := count + pieces.height, dtype=pl.Int32, eager=True).alias("id")
+                ids = pl.int_range(count, count + pieces.height, dtype=pl.Int32, eager=True).alias("id")
+                count += pieces.height
                 spans.append(conform(pieces.with_columns(ids), SPANS))
                 if neighbours.width:
                     args.append(neighbours.insert_column(0, ids))
@@ -66,7 +67,7 @@ def _pieces(scene: Scene, claim: Claim, calls: Ints, regions: Ints) -> tuple[pl.
         device=pl.lit(scene.device.name, TEXT),
         track=pl.lit(KIND_TITLES[kind], TEXT),
         kind=pl.lit(kind, SPANS["kind"]),
-        name=pl.lit("~" * (claim.basis == "estimated") + claim.cause, TEXT),
+        name=pl.lit(units.tilde(claim.basis == "estimated") + claim.cause, TEXT),
         run=nullable(run, 0) if len(run) else pl.lit(None, pl.Int32),
         basis=pl.lit(claim.basis, SPANS["basis"]),
         cause=pl.lit(claim.cause, SPANS["cause"]),

@@ -13,6 +13,7 @@ from opgap._model.nesting import parents
 from opgap._model.trace import SPANS, Trace, with_diagnostics
 from opgap._model.vocabulary import counted
 
+_DEEPEST = 64  # levels of calls; a hand-written file may have parents in a circle
 _THREADS = 6  # how many of the busiest host threads are searched
 
 
@@ -42,7 +43,7 @@ def forward_links(trace: Trace) -> Trace:
     )
     parent, is_host = spans["parent"].fill_null(-1).to_numpy(), (spans["kind"] == "host").to_numpy()
     outer = launch[early]
-    for _ in range(64):
+    for _ in range(_DEEPEST):
         late = (outer >= 0) & (start[outer] > start[work[early]])
         outer[late] = parent[outer[late]]
     moved = (outer >= 0) & is_host[outer] & (start[outer] <= start[work[early]])

@@ -1,16 +1,16 @@
 """Puts several traces on one timeline. Their gaps, and so their budgets, stay as they are."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import polars as pl
 from msgspec import structs
 
 from opgap._analysis.alignment import align
-from opgap._model.builder import stack_family
 from opgap._model.columns import per_value
 from opgap._model.errors import UsageError, quoted
+from opgap._model.frames import stack_family
 from opgap._model.names import plain_name
 from opgap._model.trace import TABLES, Trace, renumbered, shifted
 
@@ -24,7 +24,8 @@ def merge(traces: Sequence[Trace], labels: Sequence[str | None], method: str, of
     alignment, remarks = align(labelled, method, offsets)
     parts, count = [], 0
     for label, trace in labelled.items():
-        ids = pl.int_range(count, count := count + trace.spans.height, eager=True)
+        ids = pl.int_range(count, count + trace.spans.height, eager=True)
+        count += trace.spans.height
         part = shifted(_relabelled(trace, label), alignment.shifts_ns[label])
         parts.append(renumbered(part, part.spans, ids))
     # Families are kept apart by their columns, so that each stays dense and keeps its types.
@@ -47,10 +48,9 @@ def merge(traces: Sequence[Trace], labels: Sequence[str | None], method: str, of
     )
 
 
-def _unused(name: str, taken: Sequence[str] | dict[str, pl.DataFrame]) -> str:
-    return next(
-        option for n in range(1, len(taken) + 2) if (option := name if n == 1 else f"{name} ({n})") not in taken
-    )
+def _unused(name: str, taken: Collection[str]) -> str:
+    options = (name, *(f"{name} ({number})" for number in range(2, len(taken) + 2)))
+    return next(option for option in options if option not in taken)
 
 
 def _labels(traces: Sequence[Trace], given: Sequence[str | None]) -> list[str]:

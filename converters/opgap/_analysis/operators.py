@@ -8,6 +8,7 @@ import polars as pl
 
 from opgap._model.columns import per_value
 from opgap._model.errors import InputError, UsageError, quoted
+from opgap._model.facts import GraphNode
 from opgap._model.intervals import Ints
 from opgap._model.summary import Metric, OperatorDetail, Signature, Total
 from opgap._model.trace import Trace, argument
@@ -87,6 +88,17 @@ def metrics(trace: Trace, ids: Ints) -> dict[str, pl.Series]:
     )
     found = {name: argument(trace, name, ids) for name in names if not _IDENTIFIER.fullmatch(name)}
     return {name: column for name, column in found.items() if column is not None and column.dtype.is_numeric()}
+
+
+def original_names(trace: Trace, calls: pl.DataFrame, graph: tuple[GraphNode, ...]) -> list[tuple[str, ...]]:
+    """For each call, the nodes of the original model that it stands for: by the graph, else by its arguments."""
+    stated = argument(trace, "original_names", calls["id"].to_numpy()) if calls.height else None
+    listed = [""] * calls.height if stated is None else stated.cast(pl.String).fill_null("").to_list()
+    in_graph = {node.name: node.originals for node in graph}
+    return [
+        in_graph.get(name) or tuple(filter(None, names.split(",")))
+        for name, names in zip(calls["name"], listed, strict=True)
+    ]
 
 
 def no_such_operator(name: str, tables: list[pl.DataFrame]) -> InputError:

@@ -20,10 +20,11 @@ _CANDIDATES = 64
 def detect_runs(trace: Trace) -> Trace:
     marked = set(trace.spans.filter(pl.col("kind") == "run")["source"].unique().to_list())
     devices = [device for device in trace.devices if device.source not in marked]
-    arrays = SpanArrays(trace) if devices else None
+    if not devices:
+        return trace
+    arrays = SpanArrays(trace)
     found = []
     for device in devices:
-        assert arrays is not None
         ids = arrays.by_start(arrays.ids(device.source, device.name, "compute"))
         if len(ids) < 2 * _SHORTEST_CYCLE or trace.spans["basis"][int(ids[0])] != "measured":
             continue

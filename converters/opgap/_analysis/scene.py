@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 
 from opgap._analysis.runs import operator_ids, runs_of
-from opgap._model.columns import SpanArrays, groups
+from opgap._model.columns import SpanArrays, covered_by, groups, times
 from opgap._model.facts import Device
 from opgap._model.intervals import NEVER, NOTHING, Flags, Intervals, Ints, longest_reaching
-from opgap._model.trace import END, Trace
+from opgap._model.trace import Trace
 from opgap._model.vocabulary import WORK
 
 
@@ -29,15 +29,11 @@ class Scene:
         self.window = self._window()
         self.gaps, self.before, self.after = self._gaps()
 
-    def spans(self, ids: Ints) -> Intervals:
-        return Intervals.union(self.arrays.start[ids], self.arrays.end(ids))
-
     def stated(self, fact: str) -> list[tuple[str, Intervals]]:
         """The time of which the source states this fact, for each basis."""
         if not self.evidence.height or not (rows := self.evidence.filter(pl.col("fact") == fact)).height:
             return []
-        start, end = rows["start_ns"].to_numpy(), rows.select(END).to_series().to_numpy()
-        return [(basis, Intervals.union(start[at], end[at])) for (basis,), at in groups(rows, "basis")]
+        return [(basis, covered_by(rows[at])) for (basis,), at in groups(rows, "basis")]
 
     @cached_property
     def unobserved(self) -> Intervals:
@@ -63,10 +59,9 @@ class Scene:
             return NOTHING
         real = self.has_work & self.runs.basis.is_in(["measured", "reconstructed"]).to_numpy()
         causes = self.evidence.filter(pl.col("fact") != "graph") if self.evidence.height else self.evidence
-        starts = np.concatenate((self.arrays.start[own], self.runs.start[real], causes["start_ns"].to_numpy()))
-        ends = np.concatenate(
-            (self.arrays.end(own), self.runs.end[real], (causes["start_ns"] + causes["dur_ns"]).to_numpy())
-        )
+        since, until = times(causes)
+        starts = np.concatenate((self.arrays.start[own], self.runs.start[real], since))
+        ends = np.concatenate((self.arrays.end(own), self.runs.end[real], until))
         return Intervals.of([starts.min()], [ends.max()]) if len(starts) else NOTHING
 
     def _gaps(self) -> tuple[Intervals, Ints, Ints]:

@@ -8,7 +8,7 @@ import polars as pl
 from opgap._analysis.budget import alone
 from opgap._analysis.runs import runs_of
 from opgap._model import units
-from opgap._model.columns import SpanArrays, flags
+from opgap._model.columns import SpanArrays, flags, times
 from opgap._model.errors import InputError
 from opgap._model.facts import Diagnostic
 from opgap._model.intervals import NEVER, Flags, Ints
@@ -71,8 +71,7 @@ def select_between(trace: Trace, start: int, end: int, place: str) -> Trace:
 
 def _clip(trace: Trace, low: Ints, high: Ints, allowed: Flags) -> Trace:
     spans = trace.spans
-    start = spans["start_ns"].to_numpy()
-    end = start + spans["dur_ns"].to_numpy()
+    start, end = times(spans)
     keep = allowed & np.where(end > start, (end > low) & (start < high), (start >= low) & (start <= high))
     cut = keep & ((start < low) | (end > high))
     new_start = np.where(cut, np.maximum(start, low), start)

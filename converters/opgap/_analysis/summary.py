@@ -44,7 +44,7 @@ def summarize(trace: Trace, reading: Reading, *, by: str | None = None, op: str 
 def _device(trace: Trace, arrays: SpanArrays, ledger: Ledger, table: pl.DataFrame, reading: Reading) -> DeviceSummary:
     device = ledger.device
     host = arrays.ids(device.source, None, "host", "run")
-    outside = Intervals.union(arrays.start[host], arrays.end(host)) - Intervals.of([ledger.start_ns], [ledger.end_ns])
+    outside = arrays.time(host) - Intervals.of([ledger.start_ns], [ledger.end_ns])
     causes = {part: time for part, time in ledger.total.items() if part in CAUSES}
     return DeviceSummary(
         name=device.name,
@@ -111,7 +111,7 @@ def _profiler_share(device: DeviceSummary) -> Diagnostic | None:
     if not dispatch or 3 * added < dispatch:
         return None
     much = "mostly" if added > dispatch else "partly"
-    guess = "~" * ("profiler" in device.estimated_parts_ns)
+    guess = units.tilde("profiler" in device.estimated_parts_ns)
     unprofiled = device.runs.unprofiled_p50_ns
     truth = (
         f"Unprofiled, a run takes {units.duration(unprofiled)}."

@@ -126,6 +126,6 @@ def diff(
         show_diff(console.output(), result)
     if result.failed:
         console.remark(
-            f"failed: worse by more than {fail_above}" + ", or no longer running" * bool(result.benchmarks) + "."
+            f"failed: worse by more than {fail_above}" + (", or no longer running." if result.benchmarks else ".")
         )
         raise typer.Exit(GATE_FAILED)

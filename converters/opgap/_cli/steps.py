@@ -11,7 +11,7 @@ from opgap._model.options import Options, Reading
 from opgap._model.trace import Trace
 from opgap._report.summary_text import show_budgets
 from opgap._report.terminal import line
-from opgap._writers import extension_of
+from opgap._writers import TIMELINES, extension_of
 from opgap._writers.output import check_output
 
 
@@ -36,5 +36,5 @@ def save_and_show(trace: Trace, output: Path, reading: Reading, *, no_args: bool
     if not quiet:
         screen = console.output()
         show_budgets(screen, summary)
-        hint = "  (open it on ui.perfetto.dev)" * (extension_of(output) in (".pftrace", ".json"))
+        hint = "  (open it on ui.perfetto.dev)" if extension_of(output) in TIMELINES else ""
         line(screen, f"Wrote {output}{hint}")

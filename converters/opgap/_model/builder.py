@@ -1,6 +1,5 @@
 """Collects what a reader or recorder finds, and makes a trace of it."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -9,76 +8,10 @@ from msgspec import structs
 from numpy.typing import ArrayLike
 
 from opgap._model.facts import Device, Diagnostic, Severity, Source
+from opgap._model.frames import stack_family, tidy_arguments
 from opgap._model.intervals import Ints, ints
-from opgap._model.trace import END, SPANS, TABLES, TEXT, Trace, conform, first_time, shifted
+from opgap._model.trace import END, SPANS, TABLES, Trace, conform, first_time, shifted
 from opgap._model.vocabulary import Basis, Fact
-
-
-def tidy_arguments(frame: pl.DataFrame) -> pl.DataFrame:
-    """Only the four types that every output can hold, and no column that is empty."""
-    kept = []
-    for column in frame:
-        if column.dtype.is_float():
-            column = _as(column, pl.Float64())
-            if not (finite := column.is_finite()).all():
-                column = column.set(~finite, None)
-        elif column.dtype.is_integer():
-            column = _as(column, pl.Int64())
-        elif column.dtype not in (pl.Boolean, TEXT):
-            column = _as(column, TEXT)
-        if column.null_count() < len(column):
-            kept.append(column)
-    return pl.DataFrame(kept)
-
-
-def stack(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
-    """Frames whose columns may differ, one under another. A column that mixes text and numbers becomes text."""
-    frames = list(frames)
-    if len(frames) < 2:
-        return frames[0] if frames else pl.DataFrame()
-    parts = [frame.to_dict() for frame in frames]
-    columns = []
-    # Column by column, since a diagonal concat would copy them all.
-    for name in dict.fromkeys(name for part in parts for name in part):
-        seen = {part[name].dtype for part in parts if name in part} - {pl.Null()}
-        dtype = _common_type(seen)
-        pieces = (
-            _as(part[name], dtype)
-            if name in part
-            else pl.repeat(None, frame.height, dtype=dtype, eager=True).alias(name)
-            for part, frame in zip(parts, frames, strict=True)
-        )
-        columns.append(pl.concat(pieces, rechunk=False))
-    return pl.DataFrame(columns)
-
-
-def _common_type(types: set[pl.DataType]) -> pl.DataType:
-    if len(types) < 2:
-        return next(iter(types), pl.Null())
-    if all(dtype.is_integer() for dtype in types):
-        return pl.Int64()
-    return pl.Float64() if all(dtype.is_numeric() for dtype in types) else TEXT
-
-
-def _as(column: pl.Series, dtype: pl.DataType) -> pl.Series:
-    return column if column.dtype == dtype else (column.cast(pl.String) if dtype == TEXT else column).cast(dtype)
-
-
-def in_one_piece(frames: list[pl.DataFrame]) -> pl.DataFrame:
-    """Stacked in contiguous columns, which NumPy can use as they are.
-
-    The list is emptied and one column is copied at a time, so that the table is never in memory twice.
-    """
-    pieces = stack(frames)
-    frames.clear()
-    return pl.DataFrame([pieces.drop_in_place(name).rechunk() for name in pieces.columns])
-
-
-def stack_family(frames: list[pl.DataFrame]) -> pl.DataFrame:
-    """One family's arguments, sorted by id."""
-    family = stack(frames)
-    ids = family["id"].rechunk()  # it is searched often; the other columns may stay in the pieces that were read
-    return family.replace_column(0, ids) if ids.is_sorted() else family.sort("id")
 
 
 class Builder:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from opgap._model.intervals import Flags, Ints
+from opgap._model.intervals import Flags, Intervals, Ints
 from opgap._model.nesting import outer_first, parents
 from opgap._model.trace import TEXT, Trace
 from opgap._model.vocabulary import KINDS
@@ -14,6 +14,16 @@ from opgap._model.vocabulary import KINDS
 
 def flags(frame: pl.DataFrame, condition: pl.Expr) -> Flags:
     return frame.with_columns(_flag=condition.fill_null(False))["_flag"].to_numpy()
+
+
+def times(frame: pl.DataFrame) -> tuple[Ints, Ints]:
+    """The start and the end of each row."""
+    start = frame["start_ns"].to_numpy()
+    return start, start + frame["dur_ns"].to_numpy()
+
+
+def covered_by(frame: pl.DataFrame) -> Intervals:
+    return Intervals.union(*times(frame))
 
 
 def groups(frame: pl.DataFrame, *keys: str | pl.Expr) -> Iterator[tuple[tuple[Any, ...], Ints]]:
@@ -39,6 +49,11 @@ def per_value(column: pl.Series, convert: Callable[[str], str | None]) -> pl.Ser
     return pl.Series(column.name, values, TEXT).gather((np.cumsum(used, dtype=np.uint32) - 1)[slots])
 
 
+def having(column: pl.Series, test: Callable[[str], object]) -> pl.Series:
+    """Which cells of a text column pass a test. A null does not."""
+    return per_value(column, lambda text: text if test(text) else None).is_not_null()
+
+
 def nullable(values: Ints, missing: int = -1) -> pl.Series:
     """Ids or run numbers as a column, with null for the `missing` mark."""
     return pl.Series(values.astype(np.int32)).set(pl.Series(values == missing), None)
@@ -46,8 +61,7 @@ def nullable(values: Ints, missing: int = -1) -> pl.Series:
 
 def parent_rows(frame: pl.DataFrame, *keys: str) -> Ints:
     """The row of the innermost span with the same keys that holds each span; else -1."""
-    start = frame["start_ns"].to_numpy()
-    end = start + frame["dur_ns"].to_numpy()
+    start, end = times(frame)
     found = np.full(frame.height, -1)
     for _, rows in groups(frame, *keys):
         rows = rows[outer_first(start[rows], end[rows])]
@@ -70,6 +84,9 @@ class SpanArrays:
 
     def end(self, ids: Ints) -> Ints:
         return self.start[ids] + self.dur[ids]
+
+    def time(self, ids: Ints) -> Intervals:
+        return Intervals.union(self.start[ids], self.end(ids))
 
     def ids(self, source: str, device: str | None, *kinds: str) -> Ints:
         """Spans of these kinds on one device, or on none (the host's side), in id order."""

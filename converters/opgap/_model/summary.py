@@ -4,6 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from opgap._model import units
 from opgap._model.facts import Alignment, Diagnostic
 from opgap._model.vocabulary import KIND_OF_CAUSE
 
@@ -111,7 +112,7 @@ class DeviceSummary(Struct, kw_only=True):
 
     def mark(self, part: str) -> str:
         """`~` if some of this kind or cause is an estimate."""
-        return "~" * any(part in (known, KIND_OF_CAUSE.get(known)) for known in self.estimated_parts_ns)
+        return units.tilde(any(part in (known, KIND_OF_CAUSE.get(known)) for known in self.estimated_parts_ns))
 
 
 class Finding(Struct, kw_only=True):

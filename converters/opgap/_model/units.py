@@ -54,5 +54,14 @@ def size(count: float) -> str:
     return f"{count:.0f} B"
 
 
+def signed(ns: float) -> str:
+    return duration(ns) if ns < 0 else f"+{duration(ns)}"
+
+
+def tilde(estimated: object) -> str:
+    """What stands before a figure: `~` if it is an estimate."""
+    return "~" if estimated else ""
+
+
 def share(part: float, whole: float) -> str:
     return f"{100 * part / whole:.1f}%" if whole else "-"

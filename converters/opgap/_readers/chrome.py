@@ -11,8 +11,9 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from opgap._model.builder import Builder, stack, stack_family
+from opgap._model.builder import Builder
 from opgap._model.columns import groups, nullable
+from opgap._model.frames import stack, stack_family
 from opgap._model.intervals import Ints
 from opgap._model.nesting import outer_first, parents
 from opgap._model.trace import TEXT, family_rows
@@ -106,6 +107,11 @@ class Timeline:
         starts = ends.filter(pl.col("ph") == "s").drop("ph").unique("flow", keep="first", maintain_order=True)
         finishes = ends.filter(pl.col("ph") == "f").drop("ph")
         return starts.join(finishes, on="flow", suffix="_to", maintain_order="right")
+
+    def note_other_flows(self, builder: Builder, *used: str) -> None:
+        count = self.phase("s").filter(~pl.col("cat").is_in(used)).height
+        message = f"{counted(count, 'arrow')} that lead from no launch to a kernel: not drawn."
+        builder.inform("other_flows", message, count)
 
 
 def slices_at(slices: pl.DataFrame, points: pl.DataFrame) -> pl.Series:

@@ -17,12 +17,7 @@ from opgap._readers.capture.files import File
 _CONSOLE_HEADER = re.compile(r"^\s*Benchmark\s+Time\s+CPU\s+Iterations", re.MULTILINE)
 _CONSOLE_ROW = re.compile(r"(\S.*?)\s+([\d.e+-]+) (ns|us|ms|s)\s+([\d.e+-]+) \3\s+\d+(.*)")
 _COUNTER = re.compile(r"(\S+)=([-+]?[\d.]+(?:e[-+]?\d+)?)([kKMGTP]i?|[munpf])?(?:/s|s)?(?=\s|$)")
-_SCALES = {
-    letter: 1000.0**power
-    for letters, sign in (("kMGTP", 1), ("munpf", -1))
-    for n, letter in enumerate(letters, 1)
-    for power in [sign * n]
-}
+_POWERS = dict(zip("fpnumkMGTP", (-5, -4, -3, -2, -1, 1, 2, 3, 4, 5), strict=True)) | {"": 0, "K": 1}
 _AGGREGATE = re.compile(r"(.*)_(mean|median|stddev|cv|BigO|RMS)")
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _TIMES = ("real_time", "cpu_time")
@@ -162,8 +157,7 @@ def _console_rows(file: File) -> Iterator[_Row]:
                 for name, value, scale in _COUNTER.findall(match[5]):
                     # Byte rates are in powers of 1024, whether or not a release says so.
                     binary = scale.endswith("i") or (name == "bytes_per_second" and scale in "kMGTP")
-                    factor = _SCALES.get(scale[:1].replace("K", "k"), 1.0)
-                    row.values[name] = float(value) * (1024 ** round(math.log(factor, 1000)) if binary else factor)
+                    row.values[name] = float(value) * (1024.0 if binary else 1000.0) ** _POWERS[scale[:1]]
             except ValueError:
                 raise file.error(
                     "a time or a counter is not a number. Save the output again.", f"line {number}"

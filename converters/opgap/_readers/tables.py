@@ -87,7 +87,8 @@ class Table:
         line = self.header.line + 1
         for block in self._whole_rows():
             frame = self._parse(block, line)
-            yield frame.insert_column(0, pl.Series(ROW, np.arange(line, line := line + frame.height)))
+            yield frame.insert_column(0, pl.Series(ROW, np.arange(line, line + frame.height)))
+            line += frame.height
 
     def batches(self) -> Iterator[pl.DataFrame]:
         for frame in _one_ahead(self._frames()):

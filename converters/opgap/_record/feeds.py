@@ -33,7 +33,8 @@ def parse_shapes(flag: str, given: Sequence[str], *, ranges: bool) -> dict[str, 
     for text in [given] if isinstance(given, str) else given:
         name, _, shape = text.rpartition("=")
         if not re.fullmatch(rf"{size}(?:x{size})*", shape):
-            raise UsageError(f"{flag} is {quoted(text)}. Write it as NAME=1x32" + " or NAME=1x1..128" * ranges + ".")
+            example = "NAME=1x32 or NAME=1x1..128" if ranges else "NAME=1x32"
+            raise UsageError(f"{flag} is {quoted(text)}. Write it as {example}.")
         bounds = tuple((int(part.split("..")[0]), int(part.split("..")[-1])) for part in shape.split("x"))
         if any(low > high for low, high in bounds):
             raise UsageError(f"{flag} is {quoted(text)}. A range goes from the lower size to the higher.")

@@ -167,6 +167,6 @@ def _extra_costs(rest: Ints, shapes: list[Shapes], exact: int, fresh: bool) -> t
     repeats = rest[1:exact][~changed[1:exact]]
     # With no repeat to compare with, the least rest is all that is known to be usual.
     extra = np.maximum(rest - int(np.median(repeats) if len(repeats) else rest[:exact].min()), 0)
-    warmup[0] = extra[0] * fresh
+    warmup[0] = extra[0] if fresh else 0
     reshaping[:exact] = np.where(changed, extra, 0)[:exact]
     return warmup, reshaping

@@ -155,7 +155,7 @@ def latency(subject: Subject) -> Iterator[Chart]:
                     "line": line,
                 }
             )
-    remark = "The slowest of each group of neighbouring runs." * (len(kept) < len(each))
+    remark = "The slowest of each group of neighbouring runs." if len(kept) < len(each) else ""
     yield Chart(
         "Latency",
         figure(
@@ -187,8 +187,8 @@ def run_budgets(subject: Subject) -> Iterator[Chart]:
         for kind, own in zip(BUDGET, times, strict=True)
         if own.any()
     ]
-    remark = "Each bar is the mean of neighbouring runs." * (len(firsts) < len(subject.runs))
-    layout = {"barmode": "stack", "bargap": 0.2 * (len(run) < 100), "showlegend": True, "xaxis": _run_axis(run)}
+    remark = "Each bar is the mean of neighbouring runs." if len(firsts) < len(subject.runs) else ""
+    layout = {"barmode": "stack", "bargap": 0.2 if len(run) < 100 else 0.0, "showlegend": True, "xaxis": _run_axis(run)}
     yield Chart("Budget of each run", figure(data, "Run", f"Time ({unit})", **layout), remark)  # type: ignore[arg-type]
 
 
@@ -210,8 +210,8 @@ def operators(subject: Subject) -> Iterator[Chart]:
             "hoverinfo": "text",
             "marker": {"color": figures.NEUTRAL},
         }
-        title = f"By {by}" + f": the top {len(top)} of {len(ranked):,}" * (len(top) < len(ranked))
-        axis = "Total time" + " on the host" * (not subject.device.work_recorded) + f" ({unit})"
+        title = f"By {by}: the top {len(top)} of {len(ranked):,}" if len(top) < len(ranked) else f"By {by}"
+        axis = f"Total time ({unit})" if subject.device.work_recorded else f"Total time on the host ({unit})"
         yield Chart(
             title,
             figure([bars], axis, "", 80 + 22 * len(top), yaxis=figures.named_rows([one.name for one in top])),
@@ -293,7 +293,7 @@ def memory(subject: Subject) -> Iterator[Chart]:
                 "line": line,
             }
         )
-    remark = f"The {min(len(series), 6)} highest of {len(series)} series." * (len(series) > 6)
+    remark = f"The 6 highest of {len(series)} series." if len(series) > 6 else ""
     yield Chart(
         "Memory in use",
         figure(

@@ -18,7 +18,7 @@ def amount(change: Change, value: float) -> str:
         if change.unit in units.NS_PER
         else f"{number(value)} {change.unit}".strip()
     )
-    return "~" * change.estimated + shown
+    return units.tilde(change.estimated) + shown
 
 
 def percent(change: Change) -> str:
@@ -28,9 +28,9 @@ def percent(change: Change) -> str:
 def verdict(change: Change) -> str:
     if change.before == change.after:
         return "same"
-    return (
-        "within noise" if change.within_noise else change.verdict + " (noise unknown)" * (change.within_noise is None)
-    )
+    if change.within_noise is None:
+        return f"{change.verdict} (noise unknown)"
+    return "within noise" if change.within_noise else change.verdict
 
 
 def headline(diff: DiffData) -> str:
@@ -52,8 +52,9 @@ def _grid(title: str, first: str, named: list[tuple[str, Change]]) -> Grid:
 
 
 def _device_grids(device: DeviceDiff) -> list[Grid]:
+    unprofiled = device.latency and device.latency.subject == "unprofiled"
     whole = {
-        "Latency" + ", unprofiled" * bool(device.latency and device.latency.subject == "unprofiled"): device.latency,
+        "Latency, unprofiled" if unprofiled else "Latency": device.latency,
         "One call of each operator": device.kernel_time,
         "Time for each sample": device.time_per_sample,
         "Throughput": device.throughput,
@@ -70,9 +71,9 @@ def _device_grids(device: DeviceDiff) -> list[Grid]:
     by_name, by_type = (
         " and ".join(f"{100 * part:.0f}%" for part in shares) for shares in (operators.by_name, operators.by_type)
     )
-    matched = f"Operators: {by_name} of their time before and after matched by name" + f", {by_type} by type" * any(
-        operators.by_type
-    )
+    matched = f"Operators: {by_name} of their time before and after matched by name"
+    if any(operators.by_type):
+        matched += f", {by_type} by type"
     changed = sorted(operators.changed, key=lambda change: change.verdict == "same")[:_LISTED]
     unmatched = [
         [one.name, one.op_type, units.duration(one.time_ns), word]

@@ -105,8 +105,10 @@ def graph_charts(subject: Subject, graph: TimedGraph) -> Iterator[Chart]:
         f"{100 * (1 - graph.mapped):.1f}% is unmapped"
     )
     remark += f", led by {', '.join(printable(name[-50:]) for name in graph.unmapped[:3])}." if graph.unmapped else "."
-    remark += " Is this the model that was profiled?" * (graph.mapped < 0.5)
-    remark += f" The {_MOST_NODES:,} that take longest are drawn." * (len(drawing.kept) < len(graph.nodes))
+    if graph.mapped < 0.5:
+        remark += " Is this the model that was profiled?"
+    if len(drawing.kept) < len(graph.nodes):
+        remark += f" The {_MOST_NODES:,} that take longest are drawn."
     scale = min(1, max(0.4, math.sqrt(500 / len(drawing.kept))))
     depth = -min(y for _, y, _ in drawing.points.values())
     hidden = {"visible": False}

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from opgap._analysis.operators import original_names
 from opgap._model.facts import GraphNode
 from opgap._model.operator_types import MATRIX, common_type
-from opgap._model.trace import argument
 from opgap._readers.onnx_graph import original_of
 from opgap._report.charts import Subject
 
@@ -32,9 +32,7 @@ def timed_graph(subject: Subject, executed: tuple[GraphNode, ...], model: tuple[
         .agg(pl.col("id", "type").first(), pl.col("dur_ns").sum())
         .sort("dur_ns", "name", descending=True)
     )
-    stated = argument(subject.trace, "original_names", each["id"].to_numpy()) if each.height else None
-    listed = [""] * each.height if stated is None else stated.cast(pl.String).fill_null("").to_list()
-    in_graph = {node.name: node.originals for node in executed}
+    listed = original_names(subject.trace, each, executed)
     names = {node.name: index for index, node in enumerate(nodes)}
     tensors = {tensor: index for index, node in enumerate(nodes) for tensor in node.outputs}
 
@@ -43,7 +41,7 @@ def timed_graph(subject: Subject, executed: tuple[GraphNode, ...], model: tuple[
     operators: dict[int, list[str]] = {}
     unmapped = []
     for (name, _, op_type, time), originals in zip(each.iter_rows(), listed, strict=True):
-        wanted = [name, *(in_graph.get(name) or originals.split(",")), name.rpartition("/")[0]] if model else [name]
+        wanted = [name, *originals, name.rpartition("/")[0]] if model else [name]
         members = list(
             dict.fromkeys(index for one in wanted if (index := original_of(one, names, tensors)) is not None)
         )

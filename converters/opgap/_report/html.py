@@ -35,5 +35,10 @@ def render(template: str, **values: object) -> str:
     return environment.get_template(template).render(values)
 
 
+def page_title(summary: SummaryData) -> str:
+    labels = [source.label for source in summary.sources]
+    return ", ".join(labels[:4]) + (" and more" if len(labels) > 4 else "")
+
+
 def summary_html(summary: SummaryData) -> str:
     return render("notebook.html", summary=summary)

@@ -19,7 +19,7 @@ from opgap._report.charts import Subject
 from opgap._report.figures import Chart, Figure
 from opgap._report.graph_charts import graph_charts
 from opgap._report.graph_times import timed_graph
-from opgap._report.html import render
+from opgap._report.html import page_title, render
 from opgap._writers.output import check_output, replacing
 
 _MOST_DEVICES = 4
@@ -72,7 +72,7 @@ def write_report(
         shown = []
         for subject, chart in drawn:
             figures[name := f"{id}{len(figures)}"] = chart.figure
-            named = f"{subject.device.name}: " * (len(summary.devices) > 1) + chart.title
+            named = f"{subject.device.name}: {chart.title}" if len(summary.devices) > 1 else chart.title
             shown.append(
                 {
                     "id": name,
@@ -95,7 +95,7 @@ def write_report(
     add("graph", "Graph", lead, _graph(trace, subjects, model))
     page = render(
         "report.html",
-        title=", ".join(source.label for source in trace.sources[:4]) + " and more" * (len(trace.sources) > 4),
+        title=page_title(summary),
         summary=summary,
         detailed=[subject.device for subject in subjects],
         diff=diff,

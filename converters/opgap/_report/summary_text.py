@@ -63,7 +63,10 @@ def _overview(console: Console, summary: SummaryData) -> None:
 def _budget(console: Console, summary: SummaryData, device: DeviceSummary) -> None:
     runs = device.runs
     facts = [f"window {units.duration(device.window_ns)}"]
-    facts += ["~" * runs.estimated + counted(runs.count, "run")] * bool(runs.count) + ["mean times"] * device.means
+    if runs.count:
+        facts.append(units.tilde(runs.estimated) + counted(runs.count, "run"))
+    if device.means:
+        facts.append("mean times")
     line(
         console,
         Text.assemble(text(device.name, "bold"), text(f"  {device.source} ({device.format}): {', '.join(facts)}")),
@@ -78,7 +81,7 @@ def _budget(console: Console, summary: SummaryData, device: DeviceSummary) -> No
             )
         for cause, part in device.causes_ns.items():
             if KIND_OF_CAUSE[cause] == kind:
-                meaning = CAUSE_MEANINGS[cause] * (console.width >= _MEANINGS_FROM_WIDTH)
+                meaning = CAUSE_MEANINGS[cause] if console.width >= _MEANINGS_FROM_WIDTH else ""
                 cells = (
                     f"  {cause}",
                     device.mark(cause) + units.duration(part),
@@ -87,12 +90,12 @@ def _budget(console: Console, summary: SummaryData, device: DeviceSummary) -> No
                 )
                 grid.add_row(*map(text, cells), style="dim")
     show(console, grid)
-    remarks = [
-        f"~ marks an estimate: {units.share(device.estimated_ns, device.window_ns)} of the window has one."
-    ] * bool(device.estimated_ns)
-    remarks += [
-        d.message for d in summary.diagnostics if d.code == "profiler_share" and f" {device.name}'s " in d.message
-    ]
+    remarks = []
+    if device.estimated_ns:
+        guessed = units.share(device.estimated_ns, device.window_ns)
+        remarks.append(f"~ marks an estimate: {guessed} of the window has one.")
+    if {"profiler", "dispatch"} <= device.causes_ns.keys():
+        remarks += [d.message for d in summary.diagnostics if (d.code, d.source) == ("profiler_share", device.source)]
     if device.outside_ns:
         remarks.append(
             f"Outside the window, the host took {units.duration(device.outside_ns)} (loading, set-up and the like)."
@@ -114,7 +117,7 @@ def _runs(console: Console, device: DeviceSummary) -> None:
         )
     if runs.first_ns is None or runs.p50_ns is None or runs.p99_ns is None:
         return
-    mark = "~" * runs.estimated
+    mark = units.tilde(runs.estimated)
     latency = f"Latency: {mark}{units.duration(runs.first_ns)}"
     if runs.count > 1:
         latency += (
@@ -156,8 +159,8 @@ def _findings(console: Console, summary: SummaryData) -> None:
         return
     line(console, "Findings", "bold")
     for place, finding in enumerate(summary.findings[:_FINDINGS_LISTED], 1):
-        device = f" on {finding.device}" * (len(summary.devices) > 1)
-        stake = f"{device}: up to {'~' * finding.estimated}{units.duration(finding.saving_ns)} to save"
+        device = f" on {finding.device}" if len(summary.devices) > 1 else ""
+        stake = f"{device}: up to {units.tilde(finding.estimated)}{units.duration(finding.saving_ns)} to save"
         where = f"; look at {units.duration(finding.start_ns)} to {units.duration(finding.end_ns)}"
         line(console, Text.assemble(f"{place}. ", text(finding.id, "bold"), text(stake), text(where, "dim")), indent=2)
         line(console, finding.message, indent=5)

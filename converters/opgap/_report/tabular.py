@@ -52,7 +52,9 @@ def side_by_side(summary: SummaryData) -> Grid:
         [
             device.name,
             units.duration(device.window_ns),
-            "-" if device.runs.p50_ns is None else "~" * device.runs.estimated + units.duration(device.runs.p50_ns),
+            "-"
+            if device.runs.p50_ns is None
+            else units.tilde(device.runs.estimated) + units.duration(device.runs.p50_ns),
             *(device.mark(kind) + units.share(device.budget_ns[kind], device.window_ns) for kind in kinds),
         ]
         for device in summary.devices
@@ -105,7 +107,7 @@ def operator_grids(device: DeviceSummary, top: int | None = _TOP) -> list[Grid]:
     shown = named if device.groups is not None or top is None else named[:top]
     if rest := named[len(shown) :]:
         shown = [*shown, (f"({len(rest):,} more)", sum(row[1] for row in rest), sum(row[2] for row in rest))]
-    title = "Operators" + " (times on the host)" * (not device.work_recorded)
+    title = "Operators" if device.work_recorded else "Operators (times on the host)"
     rows = [[name, f"{count:,}", units.duration(time), units.share(time, whole)] for name, count, time in shown]
     regions = [[region.name, f"{region.count:,}", units.duration(region.total_ns)] for region in device.regions]
     return [
@@ -175,7 +177,7 @@ def as_markdown(summary: SummaryData) -> str:
         lines += [line for grid in operator_grids(device) for line in _markdown_table(grid)]
     lines += ["## Findings", ""]
     for place, finding in enumerate(summary.findings, 1):
-        saving = "~" * finding.estimated + units.duration(finding.saving_ns)
+        saving = units.tilde(finding.estimated) + units.duration(finding.saving_ns)
         lines.append(
             f"{place}. **{finding.id}** "
             + _escaped(f"({finding.device}, up to {saving}): {finding.message} {finding.advice}")

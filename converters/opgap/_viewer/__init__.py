@@ -17,12 +17,13 @@ from opgap._model.resources import data_folder
 from opgap._model.summary import RunSummary, SummaryData
 from opgap._model.trace import Trace
 from opgap._model.vocabulary import GAPS
-from opgap._report.html import render
+from opgap._report.html import page_title, render
 from opgap._viewer import plugin
 from opgap._viewer.server import Server
 from opgap._viewer.ui import choose_ui, ui_file
 
 _PINNED_DEVICES = 4  # more pinned tracks would leave no room for the rest
+_MOST_DEVICES = 8
 _MOST_RUNS = 100
 _LONGEST_GAPS = 8
 
@@ -65,17 +66,16 @@ class Viewer:
 
 
 def _page(trace: Trace, summary: SummaryData, ui: str) -> str:
-    title = ", ".join(source.label for source in trace.sources[:4]) + " and more" * (len(trace.sources) > 4)
+    title = page_title(summary)
     macros = plugin.macros()
     steps = {macro.id: macro.inline() for macro in macros}
     first = steps[f"{plugin.NAMESPACE}.PinGaps"] if len(trace.devices) <= _PINNED_DEVICES else []
+    timed = [device for device in summary.devices if device.runs.count][:_MOST_DEVICES]
     return render(
         "index.html",
         title=title,
         summary=summary,
-        latencies=[(device, _slowest_of_groups(device.runs.each)) for device in summary.devices if device.runs.count][
-            :8
-        ],
+        latencies=[(device, _slowest_of_groups(device.runs.each)) for device in timed],
         gaps=trace.spans.filter(pl.col("kind").is_in(GAPS))
         .top_k(_LONGEST_GAPS, by="dur_ns")
         .sort("dur_ns", descending=True)

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from opgap._model.columns import SpanArrays
-from opgap._model.intervals import NOTHING, Intervals
+from opgap._model.intervals import NOTHING
 from opgap._model.trace import TEXT, Trace
 from opgap._model.vocabulary import BUDGET, KIND_TITLES
 from opgap._writers.layout import MOST_DEVICES, Row, ordered
@@ -29,7 +29,7 @@ def overview_rows(trace: Trace) -> list[Row]:
         taken, times = NOTHING, []
         for kind in BUDGET:
             ids = arrays.ids(device.source, device.name, kind)
-            times.append(Intervals.union(arrays.start[ids], arrays.end(ids)) - taken)
+            times.append(arrays.time(ids) - taken)
             taken |= times[-1]
         if not len(taken):
             continue

@@ -144,7 +144,8 @@ def _device_rows(
             )
         elif basis == "estimated":
             title, text = f"{title} (estimated)", "Estimates, not measurements."
-        text += " Durations are means over many inferences." * device.means
+        if device.means:
+            text += " Durations are means over many inferences."
         yield row(f"{device.name} · {title}", text, track, ids, shows_track=not folded)
     for kind in GAPS:
         for track, ids in tracks(_GAP).items():
@@ -160,7 +161,8 @@ def counter_series(trace: Trace) -> Iterator[tuple[str, pl.DataFrame]]:
     for (source, device, name, unit), rows in sorted(series, key=lambda item: item[0][3] != "bytes"):
         owner = device or (source if len(trace.sources) > 1 else None)
         title = f"{owner}: {name}" if owner else name
-        title += f" ({unit})" * (title in titles)
+        if title in titles:
+            title += f" ({unit})"
         titles.add(title)
         yield title, trace.counters[rows]
 

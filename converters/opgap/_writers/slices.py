@@ -43,7 +43,8 @@ class Slicer:
             ids = ids[:size]
             core = _take(row.table, ids)
             own = [name for name in _OWN_ARGUMENTS if name in core.columns]
-            own += ["track"] * (not row.shows_track)
+            if not row.shows_track:
+                own.append("track")
             args = {column.name: column for column in core.select(own)}
             for family in self._args.values() if row.place else ():
                 _add_family(args, family, ids, reserved=own)

@@ -43,11 +43,8 @@ def write(trace: Trace, out: IO[bytes]) -> None:
         out.write(b',\n"args":{')
         for number, (name, frame) in enumerate(trace.args.items()):
             columns = {column: _TYPES.get(dtype, "string") for column, dtype in frame.drop("id").schema.items()}
-            out.write(
-                f'{"," * (number > 0)}\n{quote(name)}:{{"columns":'.encode()
-                + msgspec.json.encode(columns)
-                + b',"rows":'
-            )
+            out.write(b",\n" if number else b"\n")
+            out.write(b'%b:{"columns":%b,"rows":' % (quote(name).encode(), msgspec.json.encode(columns)))
             write_list(out, map(objects, frame.iter_slices(_BATCH_ROWS)))
             out.write(b"}")
         out.write(b"}}\n")

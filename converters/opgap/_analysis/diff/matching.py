@@ -52,7 +52,7 @@ def _left(before: list[Operator], after: list[Operator], matches: list[Match]) -
 
 
 def _with_hidden_members(own: list[Operator], others: list[Operator]) -> list[Operator]:
-    """OpenVINO names a fused MatMul after the Add behind it, and omits the MatMul. The other side's graph has it."""
+    """A fused MatMul may be named after the Add behind it, and list no MatMul. The other side's graph has it."""
     by_name = {other.name: other for other in others}
     by_original = {name: other for other in others for name in (other.name, *other.originals)}
 
@@ -74,7 +74,8 @@ def _sharing_originals(before: list[Operator], after: list[Operator]) -> list[tu
 
     def find(name: str) -> str:
         while (above := leader.setdefault(name, name)) != name:
-            leader[name] = name = leader[above]
+            leader[name] = leader[above]  # halves the path
+            name = leader[name]
         return name
 
     for one in (*before, *after):

@@ -8,12 +8,12 @@ import polars as pl
 
 from opgap._analysis.budget import Ledger, kind_of
 from opgap._analysis.diff.matching import Operator
-from opgap._analysis.operators import metrics, operator_table
+from opgap._analysis.operators import metrics, operator_table, original_names
 from opgap._model.facts import Source
 from opgap._model.intervals import Flags, Ints
 from opgap._model.measurements import Measurement
 from opgap._model.summary import Finding
-from opgap._model.trace import Trace, argument, source_of
+from opgap._model.trace import Trace, source_of
 
 
 @dataclass
@@ -70,19 +70,11 @@ class DeviceSide:
     @cached_property
     def operators(self) -> list[Operator]:
         firsts = self.calls.unique("name", keep="first", maintain_order=True)
-        stated = argument(self.trace, "original_names", firsts["id"].to_numpy()) if firsts.height else None
-        originals = [""] * firsts.height if stated is None else stated.cast(pl.String).fill_null("").to_list()
         graph = self.source.graph
         feeders = {node.name: tuple(graph[index].name for index in node.inputs) for node in graph}
-        in_graph = {node.name: node.originals for node in graph}
+        originals = original_names(self.trace, firsts, graph)
         return [
-            Operator(
-                name,
-                op_type,
-                in_graph.get(name) or tuple(filter(None, names.split(","))),
-                float(self._samples[name].mean()),
-                feeders.get(name, ()),
-            )
+            Operator(name, op_type, names, float(self._samples[name].mean()), feeders.get(name, ()))
             for name, op_type, names in zip(firsts["name"], firsts["type"], originals, strict=True)
         ]
 

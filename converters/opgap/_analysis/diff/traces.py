@@ -20,15 +20,7 @@ from opgap._model.trace import Trace
 from opgap._model.vocabulary import BUDGET
 
 _CORE_METRIC = re.compile(r"(vec|mac|scalar|mte[123]|fixpipe)_ratio|memory_bound|cube_utilization_percent")
-_FAIR = (
-    "threads",
-    "precision",
-    "streams",
-    "requests",
-    "batch_size",
-    "input_shapes",
-    "chip",
-)  # settings that should agree
+_SHOULD_AGREE = ("threads", "precision", "streams", "requests", "batch_size", "input_shapes", "chip")  # settings
 _MOST_TYPES = 10  # whose metrics are compared
 
 BatchSizes = tuple[int, int] | None
@@ -163,7 +155,7 @@ def _device(old: DeviceSide, new: DeviceSide, sizes: BatchSizes, metric: str | N
 
 
 def _warn_of_differences(old: DeviceSide, new: DeviceSide, sizes: BatchSizes, warnings: list[str]) -> None:
-    for name in _FAIR:
+    for name in _SHOULD_AGREE:
         first, second = old.source.settings.get(name), new.source.settings.get(name)
         if first and second and first != second and not (sizes and name in ("batch_size", "input_shapes")):
             warnings.append(f"The settings differ: {name} is {first} before and {second} after.")

@@ -34,7 +34,7 @@ def host_bound(case: Case) -> Iterator[Finding]:
     start, end = case.longest(case.gaps(cause))
     if case.run_count > 1 and overhead - (end - start) < thresholds.HOST_REST_SHARE * (case.time - (end - start)):
         return  # one hiccup, not the rule
-    guess = "~" * bool(case.ledger.estimated.get(cause))
+    guess = units.tilde(case.ledger.estimated.get(cause))
     message = (
         f"Host overhead is {guess}{units.share(overhead, case.time)} of {case.scope} ({guess}{case.each(overhead)}). "
     )
@@ -43,7 +43,7 @@ def host_bound(case: Case) -> Iterator[Finding]:
     else:
         message += f"The main cause is {cause} ({units.share(causes[cause], overhead)} of it): {CAUSE_MEANINGS[cause]}."
     if not case.run_count:
-        one = f"One gap of {units.duration(end - start)} is most of it. " * (2 * (end - start) > overhead)
+        one = f"One gap of {units.duration(end - start)} is most of it. " if 2 * (end - start) > overhead else ""
         message += f" {one}With no runs marked, start-up and pauses between inferences count too."
     topic = "host-edges" if cause in ("setup", "teardown") and not case.has_accelerator else cause
     yield case.finding("host-bound", message, overhead, (start, end), topic=topic, estimated=bool(guess))
@@ -68,7 +68,7 @@ def starved(case: Case) -> Iterator[Finding]:
             if time >= whole / 200
         )
 
-    guess = "~" * bool(ledger.estimated.get("between_runs"))
+    guess = units.tilde(ledger.estimated.get("between_runs"))
     message = (
         f"The device sits idle between runs for {guess}{units.duration(idle)}, "
         f"{units.share(idle, ledger.window_ns)} of the window. "

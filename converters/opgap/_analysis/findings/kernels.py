@@ -8,7 +8,7 @@ from opgap._analysis.findings import thresholds
 from opgap._analysis.findings.case import Case, listed, short, total
 from opgap._analysis.operators import totals
 from opgap._model import units
-from opgap._model.columns import per_value
+from opgap._model.columns import having, per_value
 from opgap._model.operator_types import CONVERSIONS, MATRIX, common_type, only_moves_data
 from opgap._model.summary import Finding
 from opgap._model.vocabulary import MATRIX_CORE, MIXED_CORES, VECTOR_CORE, counted
@@ -28,9 +28,7 @@ def _share(case: Case, time: int) -> str:
 def slow_dtype(case: Case) -> Iterator[Finding]:
     # A CPU moves wide types at full speed.
     awkward = ["bool"] if case.ledger.device.is_host else ["bool", "int64", "uint64", "float64"]
-    movers = case.kernels.filter(
-        per_value(case.kernels["type"], lambda name: name if only_moves_data(name) else None).is_not_null()
-    )
+    movers = case.kernels.filter(having(case.kernels["type"], only_moves_data))
     if (types := case.argument("input_types", movers)) is None:
         return
     # The first input is the data. Later ones are indices and sizes.

@@ -120,7 +120,7 @@ def slow_run(case: Case) -> Iterator[Finding]:
     excess = float((latency[slow] - usual).sum())
     worst = int(np.where(slow, latency, 0).argmax())
     message = (
-        f"{_named(runs.number[slow])} took {'up to ' * int(slow.sum() > 1)}{units.duration(latency[worst])}, "
+        f"{_named(runs.number[slow])} took {'up to ' if slow.sum() > 1 else ''}{units.duration(latency[worst])}, "
         f"{latency[worst] / usual:.1f} times "
         f"the median of {units.duration(usual)}. {_explanation(case, slow, normal, excess)}"
     )

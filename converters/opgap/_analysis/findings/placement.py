@@ -9,7 +9,6 @@ from opgap._analysis.findings.case import Case, listed, total
 from opgap._analysis.operators import totals
 from opgap._model import units
 from opgap._model.columns import per_value
-from opgap._model.intervals import Intervals
 from opgap._model.operator_types import common_type
 from opgap._model.summary import Finding
 from opgap._model.vocabulary import AI_CPU, WORK, counted
@@ -31,9 +30,9 @@ def cpu_fallback(case: Case) -> Iterator[Finding]:
         )["id"].to_numpy()
         # A copy's call also waits for the device's queue, which is no cost of the fallback.
         work = case.arrays.ids(other.source, other.name, *WORK)
-        waited = Intervals.union(case.arrays.start[work], case.arrays.end(work))
+        waited = case.arrays.time(work)
         copies += len(ids)
-        copying += (Intervals.union(case.arrays.start[ids], case.arrays.end(ids)) - waited).total
+        copying += (case.arrays.time(ids) - waited).total
     if time + copying < thresholds.FALLBACK_SHARE * case.time:
         return
     place = f"the CPU instead of {accelerators[0].name}" if beside_one else f"the {rows['engine'][0]}"

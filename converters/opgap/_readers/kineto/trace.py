@@ -8,7 +8,7 @@ import polars as pl
 
 from opgap._model import tensors
 from opgap._model.builder import Builder
-from opgap._model.columns import flags, nullable, parent_rows, per_value
+from opgap._model.columns import flags, having, nullable, parent_rows, per_value
 from opgap._model.intervals import Flags, Ints
 from opgap._model.options import Options
 from opgap._model.trace import END, TEXT, Trace
@@ -101,7 +101,7 @@ def _add_calls(timeline: Timeline, calls: pl.DataFrame, builder: Builder, *, has
 
 
 def _launches(calls: pl.DataFrame) -> Flags:
-    return per_value(calls["name"], lambda name: name if _LAUNCH.match(name) else None).is_not_null().to_numpy()
+    return having(calls["name"], _LAUNCH.match).to_numpy()
 
 
 def _note_lost_kernels(calls: pl.DataFrame, kernels: pl.DataFrame, builder: Builder) -> None:
@@ -117,7 +117,8 @@ def _note_lost_kernels(calls: pl.DataFrame, kernels: pl.DataFrame, builder: Buil
         until = np.append(own["start_ns"], last)[np.searchsorted(own["launched"].to_numpy(), lost)]
         builder.evidence(device, "no_device_events", lost, until, "inferred")
     message = f"{counted(len(lost), 'launch call')} have no recorded kernel, so the time after each is unobserved."
-    builder.warn("lost_kernels", message, len(lost) * bool(work.height))
+    if work.height:
+        builder.warn("lost_kernels", message, len(lost))
 
 
 def _nearest(parent: Ints, wanted: Flags) -> Ints:
@@ -141,9 +142,7 @@ def _add_device_events(timeline: Timeline, events: pl.DataFrame, calls: pl.DataF
         maintain_order="left",
     )
     kind = per_value(events["cat"], lambda cat: _KINDS.get(cat, "group"))
-    collective = (kind == "compute") & per_value(
-        events["name"], lambda n: "yes" if _COLLECTIVE.match(n) else None
-    ).is_not_null()
+    collective = (kind == "compute") & having(events["name"], _COLLECTIVE.match)
     short = per_value(events["name"], _short_name)
     spans = events.with_columns(
         device=per_value(timeline.argument(events, "device").fill_null(events["pid"]), lambda number: f"GPU {number}"),
@@ -184,10 +183,7 @@ def _add_instants(timeline: Timeline, builder: Builder) -> None:
     builder.markers(marks.select("name", "start_ns"))
     outside = instants.height - memory.height - marks.height
     builder.inform("outside_marks", f"{counted(outside, 'mark')} before or after all spans: left out.", outside)
-    others = timeline.phase("s").filter(~pl.col("cat").is_in(["ac2g", "async_cpu_to_gpu"])).height
-    builder.inform(
-        "other_flows", f"{counted(others, 'arrow')} that lead from no launch to a kernel: not drawn.", others
-    )
+    timeline.note_other_flows(builder, "ac2g", "async_cpu_to_gpu")
 
 
 def _describe(metadata: dict[str, Any], builder: Builder) -> None:

@@ -8,8 +8,9 @@ from typing import TypeVar
 
 import polars as pl
 
-from opgap._model.builder import Builder, stack
+from opgap._model.builder import Builder
 from opgap._model.errors import InputError
+from opgap._model.frames import stack
 from opgap._model.intervals import Ints
 from opgap._model.options import Options
 from opgap._model.trace import END, Trace, conform

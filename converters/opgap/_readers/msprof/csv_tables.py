@@ -5,7 +5,8 @@ import re
 import polars as pl
 
 from opgap._model import units
-from opgap._model.builder import Builder, in_one_piece, stack
+from opgap._model.builder import Builder
+from opgap._model.frames import in_one_piece, stack
 from opgap._model.trace import END, TEXT
 from opgap._model.vocabulary import counted
 from opgap._readers.capture.files import File

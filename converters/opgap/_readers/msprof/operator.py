@@ -2,8 +2,9 @@
 
 import polars as pl
 
-from opgap._model.builder import Builder, stack
+from opgap._model.builder import Builder
 from opgap._model.columns import per_value
+from opgap._model.frames import stack
 from opgap._model.vocabulary import MATRIX_CORE, MIXED_CORES, VECTOR_CORE
 from opgap._readers.capture.files import Capture, File
 from opgap._readers.msprof import spelling

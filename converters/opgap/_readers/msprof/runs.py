@@ -2,7 +2,9 @@
 
 import polars as pl
 
-from opgap._model.builder import Builder, stack
+from opgap._model.builder import Builder
+from opgap._model.columns import times
+from opgap._model.frames import stack
 from opgap._model.trace import END, conform
 from opgap._readers.msprof.activity import RUNS, Activity
 from opgap._readers.msprof.spelling import NO_MODEL
@@ -42,7 +44,7 @@ def _add_iterations(iterations: pl.DataFrame, builder: Builder) -> None:
     for (device,), own in runs.group_by("device", maintain_order=True):
         builder.device(str(device))
         graph = own.filter(pl.col("model").fill_null(0) < 0.99 * NO_MODEL)
-        builder.evidence(str(device), "graph", graph["start_ns"], graph.select(END).to_series(), "measured")
+        builder.evidence(str(device), "graph", *times(graph), "measured")
 
 
 def _add_steps_of_kernels(kernels: pl.DataFrame, builder: Builder) -> pl.Series:

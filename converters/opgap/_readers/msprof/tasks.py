@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
-from opgap._model.builder import Builder, stack
-from opgap._model.columns import flags
-from opgap._model.intervals import Intervals
-from opgap._model.trace import END, SPANS, TEXT
+from opgap._model.builder import Builder
+from opgap._model.columns import covered_by, flags
+from opgap._model.frames import stack
+from opgap._model.trace import SPANS, TEXT
 from opgap._model.vocabulary import WORK
 from opgap._readers.msprof.activity import Activity
 from opgap._readers.msprof.runs import DEVICE_NAME
@@ -22,9 +22,7 @@ def add_tasks(kernels: pl.DataFrame, args: pl.DataFrame, activities: list[Activi
     if others:
         tasks = _without_repeats(tasks, stack(others))
     if not tasks.height:
-        builder.warn(
-            "no_kernels", "The capture has host calls, but no kernel ran on the device.", builder.span_count and 1
-        )
+        builder.warn("no_kernels", "The capture has host calls, but no kernel ran on the device.")
         return
     tasks = _mark_collective_steps(tasks)
     streams = tasks["stream"].drop_nulls().unique()
@@ -103,14 +101,12 @@ def _mark_collective_steps(tasks: pl.DataFrame) -> pl.DataFrame:
             tasks, here & (carrier | ((pl.col("kind") == "copy") & ~pl.col("stream").is_in(computing.to_list())))
         )
         middle = tasks.filter(suspect).select(pl.col("start_ns") + pl.col("dur_ns") // 2).to_series().to_numpy()
-        part[suspect] = (
-            Intervals.union(whole["start_ns"], whole.select(END).to_series()).covered(middle, middle + 1) > 0
-        )
+        part[suspect] = covered_by(whole).covered(middle, middle + 1) > 0
     return tasks.with_columns(kind=pl.when(pl.Series(part)).then(pl.lit("group", SPANS["kind"])).otherwise("kind"))
 
 
 def _flag_strays(work: pl.DataFrame, builder: Builder) -> None:
-    busy = Intervals.union(work["start_ns"], work.select(END).to_series())
+    busy = covered_by(work)
     pauses = int((busy.start[1:] - busy.end[:-1] > HOUR_NS).sum())
     builder.warn(
         "stray_start",

@@ -9,7 +9,6 @@ from opgap._model.builder import Builder
 from opgap._model.columns import nullable, parent_rows, per_value
 from opgap._model.intervals import Ints
 from opgap._model.trace import TEXT, conform
-from opgap._model.vocabulary import counted
 from opgap._readers.capture.files import File
 from opgap._readers.chrome import Timeline, read_timeline, slices_at
 from opgap._readers.msprof import spelling
@@ -178,10 +177,7 @@ def _framework_operators(
     operators = calls.filter(pl.col("cat") == "cpu_op")
     flows = flows.with_columns(framework_op=operators["name"].gather(slices_at(operators, flows)))
     ends = flows.select("framework_op", *(pl.col(f"{key}_to").alias(key) for key in _KEYS)).unique(_KEYS, keep="first")
-    others = timeline.phase("s").filter(~pl.col("cat").is_in(["HostToDevice", "async_npu"])).height
-    builder.inform(
-        "other_flows", f"{counted(others, 'arrow')} that lead from no launch to a kernel: not drawn.", others
-    )
+    timeline.note_other_flows(builder, "HostToDevice", "async_npu")
     return tasks.select(pl.col("row").cast(_INT), *_KEYS).join(ends, on=_KEYS).select("row", "framework_op")
 
 

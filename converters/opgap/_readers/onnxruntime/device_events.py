@@ -7,9 +7,9 @@ import polars as pl
 
 from opgap._model import units
 from opgap._model.builder import Builder
-from opgap._model.columns import flags, per_value
+from opgap._model.columns import flags, having, times
 from opgap._model.intervals import Flags, containing
-from opgap._model.trace import END, TEXT
+from opgap._model.trace import TEXT
 from opgap._model.vocabulary import counted
 from opgap._readers.onnxruntime.providers import CPU
 
@@ -35,7 +35,7 @@ def add_device_events(events: pl.DataFrame, args: pl.DataFrame, host: pl.DataFra
         program=webgpu.struct[2],
         call=arg("ort_correlation_id"),
         track=pl.coalesce("stream " + arg("stream"), pl.lit("queue")),
-        copy=per_value(events["name"], lambda text: "copy" if _COPY.match(text) else "compute") == "copy",
+        copy=having(events["name"], _COPY.match),
     )
     nodes = host.filter(pl.col("device").is_not_null(), pl.col("device") != CPU, pl.col("kind") == "host").select(
         "line",
@@ -129,7 +129,7 @@ def _add_device(
     linked = events["span"].is_not_null().to_numpy()
     builder.links(events["span"].drop_nulls(), ids[linked])
     # A run in which the device has nodes but no event has lost them.
-    start, end = runs["start_ns"].to_numpy(), runs.select(END).to_series().to_numpy()
+    start, end = times(runs)
     seen = containing(start, end + 1, spans.select(pl.coalesce("node_start", "start_ns")).to_series().to_numpy())
     asked = containing(start, end + 1, nodes.filter(device=device)["node_start"].to_numpy())
     blind = np.setdiff1d(asked[asked >= 0], seen)
@@ -158,8 +158,7 @@ def _clock_shift(events: pl.DataFrame, runs: pl.DataFrame) -> int | None:
     """What to add to these events' times; None if no shift puts each after its node and within its run."""
     if not events.height:
         return 0
-    start = runs["start_ns"].to_numpy()
-    end = start + runs["dur_ns"].to_numpy()
+    start, end = times(runs)
     linked = events.drop_nulls("node_start")
     if not linked.height:
         begun = events["start_ns"].to_numpy()
@@ -167,7 +166,7 @@ def _clock_shift(events: pl.DataFrame, runs: pl.DataFrame) -> int | None:
         return 0 if near.all() and (containing(start, end, begun) >= 0).any() else None
     least = int(linked.select((pl.col("node_start") - pl.col("start_ns")).max()).item())
     run = containing(start, end + 1, linked["node_start"].to_numpy())
-    overrun = linked.select(END).to_series().to_numpy()[run >= 0] - end[run[run >= 0]]
+    overrun = times(linked)[1][run >= 0] - end[run[run >= 0]]
     worst = int(overrun.max()) if len(overrun) else -least
     if least <= 0 and (-least <= _SAME_CLOCK_NS or worst <= _ROUNDING_NS):
         return 0

@@ -5,6 +5,7 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from opgap._model.builder import Builder
+from opgap._model.columns import times
 from opgap._model.intervals import Intervals, containing
 from opgap._model.trace import END
 from opgap._model.vocabulary import Fact, counted
@@ -18,8 +19,8 @@ def _state(fact: Fact, start: ArrayLike, end: ArrayLike, builder: Builder) -> No
 
 
 def note_damage(spans: pl.DataFrame, damage: Damage, builder: Builder) -> None:
-    line, start = spans["line"].to_numpy(), spans["start_ns"].to_numpy()
-    end = start + spans["dur_ns"].to_numpy()
+    line = spans["line"].to_numpy()
+    start, end = times(spans)
     # Events stand in order of their ends, so a lost one ended between those of its neighbours.
     after = np.searchsorted(line, damage.lost).clip(0, len(line) - 1)
     since = np.where(after > 0, end[after - 1], end[after])
@@ -42,8 +43,7 @@ def note_truncation(
     """Events are written as they end, so whatever was in progress after the last whole run is unknown."""
     runs = spans.filter(pl.col("kind") == "run").sort("start_ns")
     nodes = spans.filter(pl.col("device").is_not_null()).select("start_ns", "dur_ns")
-    run_start = runs["start_ns"].to_numpy()
-    run_end = run_start + runs["dur_ns"].to_numpy()
+    run_start, run_end = times(runs)
     loose = (
         nodes.filter(containing(run_start, run_end + 1, nodes["start_ns"].to_numpy()) < 0)
         if runs.height

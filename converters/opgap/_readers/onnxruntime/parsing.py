@@ -16,8 +16,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from opgap._model import tensors
-from opgap._model.builder import Builder, stack
+from opgap._model.builder import Builder
 from opgap._model.columns import per_value
+from opgap._model.frames import stack
 from opgap._model.trace import TEXT
 from opgap._model.vocabulary import counted
 from opgap._readers import values

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from opgap._model.builder import Builder
-from opgap._model.columns import flags, groups, nullable, per_value
+from opgap._model.columns import flags, groups, nullable, per_value, times
 from opgap._model.intervals import Ints
 from opgap._model.nesting import open_before, outer_first
 from opgap._model.trace import END, SPANS, TEXT
@@ -153,8 +153,7 @@ def _own_name(name: str) -> str:
 
 def _nest(events: pl.DataFrame, builder: Builder) -> tuple[Ints, Ints]:
     """Each event's parent on its thread, and its end, held within that parent's."""
-    start = events["start_ns"].to_numpy()
-    end = start + events["dur_ns"].to_numpy()
+    start, end = times(events)
     parent = np.full(events.height, -1)
     clamped = 0
     for _, rows in groups(events, "tid"):

@@ -22,8 +22,8 @@ def read(capture: Capture, options: Options) -> Trace:
             "or save each object's fields."
         )
     for form, read_trace in (("npu", npu.read_npu_trace), ("npu text", npu.read_npu_text)):
-        for file in capture.files(form):
-            read_trace(file, builder)
+        if files := capture.files(form):
+            read_trace(files[0], builder)
             return builder.finish(keep_zero=True)
 
     report = _report(capture, builder)
@@ -59,13 +59,15 @@ def _report(capture: Capture, builder: Builder) -> Report:
             message = (
                 f"The latency is that of {file.path.name} beside it, which may be another run's. --latency overrides."
             )
-            builder.warn("report_beside", message, int(not home(capture.path)))
+            if not home(capture.path):
+                builder.warn("report_beside", message)
     report = Report()
     for file in reports:
         report.add(benchmark_app.read_report(file))
     for file in capture.files("log"):
         report.add(benchmark_app.read_log_report(file))
-    builder.warn("benchmark_failed", f"benchmark_app reported an error: {report.error}", int(bool(report.error)))
+    if report.error:
+        builder.warn("benchmark_failed", f"benchmark_app reported an error: {report.error}")
     return report
 
 

@@ -61,9 +61,8 @@ def add_counters(builder: Builder, counters: Counters, report: Report, graph: Ru
             "The snapshots are not of a model's first inferences, so the last is paired with their mean latency.",
         )
     else:
-        times = np.rint(np.unique(times, axis=0).mean(axis=0, keepdims=True)).astype(
-            np.int64
-        )  # requests of one stream repeat it
+        distinct = np.unique(times, axis=0)  # the requests of one stream repeat its means
+        times = ints(np.rint(distinct.mean(axis=0, keepdims=True)))
         latencies = _one_latency(counters, report, builder.devices[device].means, builder)
 
     work = times.sum(axis=1)
@@ -137,12 +136,12 @@ def _plausible(own: Ints, latencies: Ints) -> bool:
 
 def _one_latency(counters: Counters, report: Report, means: bool, builder: Builder) -> Ints:
     if counters.latencies_ns:
-        builder.warn(
-            "means_with_one_latency",
-            "The counters are means over all inferences, the first included, but are paired with a single latency. "
-            "The rest is only as good as that pairing. `opgap record` gives each inference its own.",
-            int(means),
-        )
+        if means:
+            builder.warn(
+                "means_with_one_latency",
+                "The counters are means over all inferences, the first included, but are paired with a single latency. "
+                "The rest is only as good as that pairing. `opgap record` gives each inference its own.",
+            )
         return ints(counters.latencies_ns)
     if not (usual := report.mean_ns or report.median_ns):
         builder.warn(
@@ -152,7 +151,8 @@ def _one_latency(counters: Counters, report: Report, means: bool, builder: Build
         )
         return ints([])
     message = "The counters are means, but the report has only the median latency, which stands in for the mean."
-    builder.warn("median_latency", message, int(means and not report.mean_ns))
+    if means and (not report.mean_ns):
+        builder.warn("median_latency", message)
     if means and report.first_ns and report.iterations:
         return ints([round((usual * report.iterations + report.first_ns) / (report.iterations + 1))])
     return ints([usual])
@@ -183,12 +183,12 @@ def _cause_of_the_rest(counters: Counters, report: Report, device: str, rest_ns:
 def _warn_of_the_form(counters: Counters, builder: Builder) -> None:
     for code, message in counters.remarks.items():
         builder.warn(code, message)
-    builder.warn(
-        "coarse_times",
-        "Release 2022.1 wrote these times in whole milliseconds, so shorter nodes are lost and the rest is unobserved. "
-        "Its -pc log and its execution graph have microseconds.",
-        int(counters.coarse),
-    )
+    if counters.coarse:
+        builder.warn(
+            "coarse_times",
+            "Release 2022.1 wrote these times in whole milliseconds, so shorter nodes are lost and the rest is unobserved. "
+            "Its -pc log and its execution graph have microseconds.",
+        )
 
 
 def _warn_of_excess(work: Ints, latencies: Ints, device: str, builder: Builder) -> None:

@@ -58,9 +58,8 @@ def graph_of(compiled: Any) -> RuntimeGraph | None:
 
     def port(value: Any) -> Port:
         shape = value.get_partial_shape()
-        return value.get_element_type().get_type_name(), [str(size) for size in shape] if shape.rank.is_static else [
-            "?"
-        ]
+        sizes = [str(size) for size in shape] if shape.rank.is_static else ["?"]
+        return value.get_element_type().get_type_name(), sizes
 
     layers = []
     for operation in operations:

@@ -72,15 +72,12 @@ def _add_tasks(tasks: pl.DataFrame, file: File, builder: Builder, *, simulated: 
     )
     has_copies = bool((work["kind"] == "copy").any())
     builder.evidence(_DEVICE, "graph" if has_copies else "no_device_events", [start], [end], "inferred")
-    builder.warn(
-        "no_dma_tasks",
-        "The trace has no DMA tasks, so the time between its tasks may be data movement.",
-        int(not has_copies),
-    )
-    builder.warn(
-        "simulated",
-        "This trace is the compiler's simulation, not a measurement: every time in it is an estimate. "
-        "For real times, run with NPU_PRINT_PROFILING=JSON.",
-        int(simulated),
-    )
+    if not has_copies:
+        builder.warn("no_dma_tasks", "The trace has no DMA tasks, so the time between its tasks may be data movement.")
+    if simulated:
+        builder.warn(
+            "simulated",
+            "This trace is the compiler's simulation, not a measurement: every time in it is an estimate. "
+            "For real times, run with NPU_PRINT_PROFILING=JSON.",
+        )
     return pl.Series(ids)

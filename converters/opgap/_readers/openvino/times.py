@@ -8,17 +8,13 @@ from opgap._model.units import NS_PER
 
 _TIMEDELTA = re.compile(r"(?:(\d{1,4}) days?,? )?(\d{1,3}):(\d\d):(\d\d(?:[.,]\d+)?)")
 _ISO = re.compile(r"P(?:(\d{1,4})D)?T(?:(\d{1,3})H)?(?:(\d{1,4})M)?(\d{1,6}(?:\.\d+)?)S")  # pandas and pydantic
-_UNIT_WORDS = {
-    "ns": "ns",
-    "nanoseconds": "ns",
-    "us": "us",
-    "μs": "us",
-    "mcs": "us",
-    "micros": "us",
-    "microseconds": "us",
+_SPELLINGS = {
+    "ns": "nsec nanoseconds",
+    "us": "\N{GREEK SMALL LETTER MU}s usec mcs micros microsec microseconds",
+    "ms": "msec millis millisec milliseconds",
+    "s": "sec secs seconds",
 }
-_UNIT_WORDS |= {"ms": "ms", "millis": "ms", "milliseconds": "ms", "s": "s", "sec": "s", "secs": "s", "seconds": "s"}
-_UNIT_WORDS |= {"nsec": "ns", "usec": "us", "microsec": "us", "msec": "ms", "millisec": "ms"}
+_UNIT_WORDS = {word: unit for unit, words in _SPELLINGS.items() for word in (unit, *words.split())}
 _LONGEST_NS = 10**15  # eleven days
 
 

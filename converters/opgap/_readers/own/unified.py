@@ -12,8 +12,8 @@ import polars as pl
 from msgspec import Raw
 
 from opgap._model import document
-from opgap._model.builder import stack_family
 from opgap._model.errors import InputError, quoted
+from opgap._model.frames import stack_family
 from opgap._model.trace import COUNTERS, EVIDENCE, LINKS, MARKERS, SPANS, TEXT, Schema, Trace
 from opgap._readers.capture import limits
 from opgap._readers.capture.files import File
