@@ -8,7 +8,7 @@ import numpy as np
 
 import opgap
 from benchmarks.speed import Line
-from opgap._model.resources import optional
+from opgap._record.openvino import import_openvino
 
 _INFERENCES = 300
 
@@ -20,7 +20,7 @@ def minilm() -> str:
 
 
 def recorder(_repeats: int) -> Iterator[Line]:
-    core = optional("openvino", "openvino").Core()
+    core = import_openvino().Core()
     model = core.read_model(minilm())
     model.reshape({port.any_name: [1, 32] for port in model.inputs})
     feed = {port.any_name: np.ones((1, 32), np.int64) for port in model.inputs}

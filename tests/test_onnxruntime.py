@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 import opgap
-from opgap._readers import halves
+from opgap._readers.chrome import halves
 from tests.support.checks import arguments, assert_round_trip, assert_same, codes, device, gaps, work
 from tests.support.make import ort_event, ort_node, ort_run, ort_text, write
 from tests.support.paths import ORT, corpus

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import opgap
-from opgap._model.resources import optional
 from opgap._record import suite
+from opgap._record.openvino import import_openvino
 from tests.support.checks import arguments, codes, device, gaps, work
 from tests.support.make import write
 from tests.support.paths import OPENVINO, corpus
@@ -51,7 +51,7 @@ def test_the_latency_that_the_nodes_leave_is_one_span_of_host_overhead(tmp_path)
 
 
 def test_a_real_request_gives_its_own_counters_and_latency():
-    core = optional("openvino", "openvino").Core()
+    core = import_openvino().Core()
     request = core.compile_model(
         core.read_model(suite.build("conv2d")), "CPU", {"PERF_COUNT": "YES"}
     ).create_infer_request()

@@ -5,8 +5,9 @@ import json
 import pytest
 
 import opgap
+from opgap import _generate as generate
 from opgap._model.vocabulary import BUDGET
-from opgap._viewer import generate, plugin
+from opgap._viewer import plugin
 from tests.support import make
 from tests.support.make import span
 from tests.support.paths import OPENVINO, ORT, ROOT, SYNTHETIC, corpus
@@ -99,4 +100,4 @@ def test_the_extension_server_has_the_documented_shape_and_its_queries_run(engin
 
 def test_generated_files_are_current():
     stale = [path.name for path, text in generate.generated().items() if path.read_text(encoding="utf-8") != text]
-    assert stale == [], "run: python -m opgap._viewer.generate"
+    assert stale == [], "run: python -m opgap._generate"

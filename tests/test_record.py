@@ -10,7 +10,8 @@ import opgap
 from opgap._model.builder import Builder
 from opgap._model.resources import optional
 from opgap._record import suite
-from opgap._record.openvino_nodes import node_times
+from opgap._record.openvino import import_openvino
+from opgap._record.openvino.nodes import node_times
 from tests.support.checks import arguments, assert_budget_is_whole, assert_round_trip, codes, device, gaps
 from tests.support.make import write
 from tests.support.paths import minilm
@@ -20,7 +21,7 @@ FEED = {"input": np.random.default_rng(1).standard_normal((1, 3, 96, 96), np.flo
 
 
 def _compiled(name="conv2d", **config):
-    core = optional("openvino", "openvino").Core()
+    core = import_openvino().Core()
     return core.compile_model(core.read_model(suite.build(name)), "CPU", {"PERF_COUNT": "YES", **config})
 
 
@@ -139,9 +140,7 @@ def test_where_differencing_stops_holding_the_times_are_marked_as_estimates(used
 
 
 def test_a_requests_wait_for_a_stream_is_not_host_overhead():
-    queue = optional("openvino", "openvino").AsyncInferQueue(
-        _compiled("dense-256", NUM_STREAMS=1, INFERENCE_NUM_THREADS=1), 4
-    )
+    queue = import_openvino().AsyncInferQueue(_compiled("dense-256", NUM_STREAMS=1, INFERENCE_NUM_THREADS=1), 4)
     seen = []
     with opgap.OpenVINORecorder(queue) as recorder:
         recorder.set_callback(lambda request, number: seen.append((number, request.get_output_tensor().shape[0])))
@@ -251,7 +250,7 @@ def test_openvino_is_imported_with_its_telemetry_off(monkeypatch):
     monkeypatch.delenv("CI", raising=False)
     monkeypatch.delenv("OPENVINO_TELEMETRY_OPTOUT")
     monkeypatch.setattr("importlib.import_module", lambda _: seen.update(os.environ))
-    optional("openvino", "openvino")
+    import_openvino()
     assert (seen["OPENVINO_TELEMETRY_OPTOUT"], seen["CI"], "CI" in os.environ) == ("1", "true", False)
 
 

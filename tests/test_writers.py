@@ -150,6 +150,6 @@ def test_a_name_that_is_a_formula_stays_text_in_csv(tmp_path):
 
 
 def test_a_trace_too_large_for_a_browser_names_the_ways_out(tmp_path, monkeypatch):
-    monkeypatch.setattr("opgap._pipeline._BROWSER_BYTES", 10_000)
+    monkeypatch.setattr("opgap._writers.timelines._BROWSER_BYTES", 10_000)
     with pytest.warns(UserWarning, match="--runs.*--between.*--no-args"):
         opgap.save(opgap.load(ORT), tmp_path / "out.pftrace")

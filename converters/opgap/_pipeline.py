@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
-import polars as pl
 from msgspec import structs
 
 from opgap._analysis.alignment import check_method
@@ -15,27 +14,20 @@ from opgap._analysis.merge import merge
 from opgap._analysis.repeats import detect_runs
 from opgap._analysis.runs import assign_runs
 from opgap._analysis.selection import select_between, select_runs
-from opgap._model import units
 from opgap._model.errors import InputError
 from opgap._model.facts import Diagnostic
 from opgap._model.measurements import Benchmarks
 from opgap._model.names import plain_name
 from opgap._model.options import Options
 from opgap._model.summary import SummaryData
-from opgap._model.trace import MARKERS, Trace, last_time, with_diagnostics
+from opgap._model.trace import Trace, with_diagnostics
 from opgap._model.validate import validate
-from opgap._model.vocabulary import KIND_TITLES
-from opgap._readers import READERS, gbench
+from opgap._readers import gbench
 from opgap._readers.capture.files import Capture, File
-from opgap._readers.discovery import captures_at, walk
+from opgap._readers.discovery import captures_at, reader_of, walk
 from opgap._writers import TIMELINES, WRITERS, extension_of
 from opgap._writers.output import replacing
-
-# Perfetto's engine needs about this much for each, and a browser gives it about 2 GB.
-_BYTES_PER_SLICE, _BYTES_PER_ARGUMENT = 300, 25
-_BUDGET_MARKERS = 4  # devices
-_EXACT_JSON_NS = 2**51
-_BROWSER_BYTES = 1 << 30
+from opgap._writers.timelines import viewer_limits, with_findings
 
 
 def load(path: Path, options: Options) -> tuple[Trace, str]:
@@ -90,23 +82,18 @@ def _load_each(path: Path, options: Options) -> tuple[list[Trace], str]:
 
 def load_comparable(path: Path, options: Options) -> Trace | Benchmarks:
     """What `diff` takes: a trace, or benchmark results."""
-    # Of several forms of one benchmark's results, JSON has the most digits.
-    files = (
-        sorted(map(File, walk(path)), key=lambda file: file.path.suffix != ".json") if path.is_dir() else [File(path)]
-    )
-    if path.is_file() and gbench.detect(files[0]):
-        return gbench.read(files[0])
+    if path.is_file() and gbench.detect(file := File(path)):
+        return gbench.read(file)
     try:
         return load(path, options)[0]
     except InputError:
-        if path.is_dir() and (found := next(filter(gbench.detect, files), None)):
+        if found := gbench.best_of(map(File, walk(path))):
             return gbench.read(found)
         raise
 
 
 def read_capture(capture: Capture, options: Options) -> Trace:
-    reader = next(reader for reader in READERS if reader.format == capture.format)
-    trace = reader.read(capture, options)
+    trace = reader_of(capture).read(capture, options)
     remarks = [
         Diagnostic(code=code, message=message, source=trace.sources[0].label)
         for file in capture.forms
@@ -150,42 +137,5 @@ def write(
     if extension not in TIMELINES:
         WRITERS[extension](trace, out)
         return []
-    WRITERS[extension](_with_findings(trace, summary) if summary else trace, out)
-    return [*_too_large(trace), *(_too_long(trace) if extension == ".json" else [])]
-
-
-def _with_findings(trace: Trace, summary: SummaryData) -> Trace:
-    """These markers have no source: they are worked out anew for each output, and are not read back."""
-    rows = [
-        (None, f.id, f.start_ns, f.end_ns - f.start_ns, f"{f.device}: {f.message} {f.advice}") for f in summary.findings
-    ]
-    # Zoomed out, Perfetto draws a thousand tiny gaps as one solid bar, so the shares stand above in words.
-    for device in summary.devices if len(summary.devices) <= _BUDGET_MARKERS else []:
-        shares = [
-            f"{device.mark(kind)}{units.share(time, device.window_ns)} {KIND_TITLES[kind].lower()}"
-            for kind, time in device.budget_ns.items()
-            if time
-        ]
-        about = f"The budget of {device.name}'s window of {units.duration(device.window_ns)}."
-        if shares:
-            rows.append((None, f"{device.name}: {', '.join(shares)}", device.start_ns, device.window_ns, about))
-    return replace(trace, markers=pl.concat([trace.markers, pl.DataFrame(rows, schema=dict(MARKERS), orient="row")]))
-
-
-def _too_large(trace: Trace) -> list[Diagnostic]:
-    cells = sum(frame.height * (frame.width - 1) for frame in trace.args.values())
-    if trace.spans.height * _BYTES_PER_SLICE + cells * _BYTES_PER_ARGUMENT < _BROWSER_BYTES:
-        return []
-    message = (
-        f"{trace.spans.height:,} spans may be too many for a browser. "
-        "Write a part with --runs 2-5 or --between 1s..2s, "
-        "or drop the arguments with --no-args."
-    )
-    return [Diagnostic(code="large_trace", message=message, count=trace.spans.height)]
-
-
-def _too_long(trace: Trace) -> list[Diagnostic]:
-    message = (
-        "Chrome JSON has microseconds as doubles, which lose nanoseconds in a trace of weeks. A .pftrace is exact."
-    )
-    return [Diagnostic(code="long_trace", message=message)] if last_time(trace) > _EXACT_JSON_NS else []
+    WRITERS[extension](with_findings(trace, summary) if summary else trace, out)
+    return viewer_limits(trace, extension)

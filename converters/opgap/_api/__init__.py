@@ -4,8 +4,8 @@ from opgap._api.results import Diff, Summary
 from opgap._api.tools import batch, record, report, view
 from opgap._api.traces import diff, from_openvino, load, merge, save, summarize
 from opgap._model.trace import Trace
-from opgap._record.onnxruntime import OnnxRuntimeRecorder
-from opgap._record.openvino import OpenVINORecorder
+from opgap._record.onnxruntime.recorder import OnnxRuntimeRecorder
+from opgap._record.openvino.recorder import OpenVINORecorder
 
 __all__ = [
     "Diff",

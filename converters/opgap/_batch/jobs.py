@@ -95,3 +95,7 @@ def index_rows(job: Job, result: Result, folder: Path) -> list[list[object]]:
     output = None if failed else printable(str(folder / job.output.relative_to(folder.absolute())))
     own = [printable(job.shown), output, "failed" if failed else "ok", result.error]
     return [[*own, *device] for device in result.devices or [[None] * len(DEVICE_COLUMNS)]]
+
+
+def path_of(source: Capture | Path) -> Path:
+    return source.path if isinstance(source, Capture) else source

@@ -12,7 +12,10 @@ from opgap._model.options import Options, Reading
 GATE_FAILED = 3
 
 
+@flags.reads_profiles
 def summary(
+    options: Options,
+    reading: Reading,
     inputs: flags.Inputs,
     json: flags.Json = False,
     to: Annotated[str | None, typer.Option("--to", metavar="csv|markdown", help="Print CSV or Markdown.")] = None,
@@ -24,14 +27,6 @@ def summary(
     ] = None,
     align: flags.Align = "auto",
     offset: flags.Offset = None,
-    runs: flags.Runs = None,
-    between: flags.Between = None,
-    warmup: flags.Warmup = None,
-    format: flags.Format = None,
-    latency: flags.Latency = None,
-    time_unit: flags.TimeUnit = None,
-    note: flags.Note = None,
-    device_memory: flags.DeviceMemory = None,
     quiet: flags.Quiet = False,
 ) -> None:
     """Say where the time went, and what to fix.
@@ -42,15 +37,13 @@ def summary(
       opgap summary PROF_000001_*/ --runs 2 --by engine
       opgap summary kernel_details.csv --op MatMul --json
     """
-    options = Options.parse(format=format, latency=latency, time_unit=time_unit, runs=runs, between=between, note=note)
-    reading = Reading.parse(warmup, device_memory)
     if to not in (None, "csv", "markdown"):
         raise UsageError(f"--to is {quoted(to)}. Use csv or markdown, or --json.")
     if json and to:
         raise UsageError("--json and --to each choose the output. Give one of them.")
     from opgap._analysis.summary import summarize
     from opgap._cli import console, steps
-    from opgap._report import tabular
+    from opgap._report import markdown, tabular
     from opgap._report.summary_text import show_summary
 
     with console.working(quiet=quiet):
@@ -59,7 +52,7 @@ def summary(
     if json:
         console.print_json(result)
     elif to:
-        console.print_file(tabular.as_csv(result) if to == "csv" else tabular.as_markdown(result))
+        console.print_file(tabular.as_csv(result) if to == "csv" else markdown.as_markdown(result))
     else:
         show_summary(console.output(), result)
 

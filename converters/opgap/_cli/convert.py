@@ -5,13 +5,16 @@ from typing import Annotated
 
 import typer
 
-from opgap._cli import flags
+from opgap._cli import arguments, flags
 from opgap._model.options import Options, Reading
 
 SOME_FAILED = 4
 
 
+@flags.reads_profiles
 def convert(
+    options: Options,
+    reading: Reading,
     source: Annotated[
         Path, typer.Argument(metavar="INPUT", help="A profile, a capture folder or an archive.", readable=False)
     ],
@@ -22,14 +25,6 @@ def convert(
         ),
     ] = None,
     no_args: flags.NoArgs = False,
-    runs: flags.Runs = None,
-    between: flags.Between = None,
-    warmup: flags.Warmup = None,
-    format: flags.Format = None,
-    latency: flags.Latency = None,
-    time_unit: flags.TimeUnit = None,
-    note: flags.Note = None,
-    device_memory: flags.DeviceMemory = None,
     quiet: flags.Quiet = False,
 ) -> None:
     """Write a profile as a Perfetto timeline, and print its budget.
@@ -40,8 +35,6 @@ def convert(
       opgap convert PROF_000001_*/ --runs 2-5 -o steady.pftrace
       opgap convert counters.csv --latency 779.58ms
     """
-    options = Options.parse(format=format, latency=latency, time_unit=time_unit, runs=runs, between=between, note=note)
-    reading = Reading.parse(warmup, device_memory)
     from opgap import _pipeline
     from opgap._cli import console, steps
 
@@ -52,20 +45,15 @@ def convert(
         steps.save_and_show(trace, output or Path(f"{name}.pftrace"), reading, no_args=no_args, quiet=quiet)
 
 
+@flags.reads_profiles
 def merge(
+    options: Options,
+    reading: Reading,
     inputs: flags.Inputs,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="OUT", readable=False, help=flags.OUTPUT_HELP)],
     align: flags.Align = "auto",
     offset: flags.Offset = None,
     no_args: flags.NoArgs = False,
-    runs: flags.Runs = None,
-    between: flags.Between = None,
-    warmup: flags.Warmup = None,
-    format: flags.Format = None,
-    latency: flags.Latency = None,
-    time_unit: flags.TimeUnit = None,
-    note: flags.Note = None,
-    device_memory: flags.DeviceMemory = None,
     quiet: flags.Quiet = False,
 ) -> None:
     """Put several vendors, ranks or hosts on one timeline.
@@ -75,18 +63,19 @@ def merge(
       opgap merge rank*_ascend_pt -o job.pftrace --align collectives
       opgap merge cpu=ort.json npu=PROF_000001_x -o both.pftrace --offset npu=+1.5ms
     """
-    options = Options.parse(format=format, latency=latency, time_unit=time_unit, runs=runs, between=between, note=note)
-    reading = Reading.parse(warmup, device_memory)
     from opgap._cli import console, steps
 
-    steps.check_target(output, flags.labelled(inputs)[0])
+    steps.check_target(output, arguments.labelled(inputs)[0])
     with console.working(quiet=quiet):
         steps.save_and_show(
             steps.load_all(inputs, options, align, offset), output, reading, no_args=no_args, quiet=quiet
         )
 
 
+@flags.reads_profiles
 def batch(
+    options: Options,
+    reading: Reading,
     inputs: Annotated[
         list[str], typer.Argument(metavar="DIR_OR_GLOB...", help="Where to look for captures.", show_default=False)
     ],
@@ -104,14 +93,6 @@ def batch(
         typer.Option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster, which shares the files."),
     ] = None,
     no_args: flags.NoArgs = False,
-    runs: flags.Runs = None,
-    between: flags.Between = None,
-    warmup: flags.Warmup = None,
-    format: flags.Format = None,
-    latency: flags.Latency = None,
-    time_unit: flags.TimeUnit = None,
-    note: flags.Note = None,
-    device_memory: flags.DeviceMemory = None,
     quiet: flags.Quiet = False,
 ) -> None:
     """Convert every capture under some folders, and write an index.
@@ -123,12 +104,11 @@ def batch(
       opgap batch nightly/ -o traces/
       opgap batch "runs/**/*.json" -o tables/ --to parquet -j 8
     """
-    options = Options.parse(format=format, latency=latency, time_unit=time_unit, runs=runs, between=between, note=note)
     from opgap._batch import Recipe, run_batch
     from opgap._cli import console
     from opgap._report.terminal import line
 
-    recipe = Recipe.parse(to, options, Reading.parse(warmup, device_memory), args=not no_args)
+    recipe = Recipe.parse(to, options, reading, args=not no_args)
     with console.working(quiet=quiet):
         outcome = run_batch(inputs, output, recipe, jobs=jobs, force=force, scheduler=scheduler)
     for error in outcome.errors:

@@ -1,13 +1,13 @@
 """The flags that several commands share. Each means the same everywhere."""
 
-import re
-from collections.abc import Sequence
-from pathlib import Path
-from typing import Annotated
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any
 
 import typer
 
-from opgap._model.errors import UsageError, quoted
+from opgap._model.options import Options, Reading
 
 Inputs = Annotated[
     list[str],
@@ -55,30 +55,34 @@ BatchSize = Annotated[
 OUTPUT_HELP = "Its extension picks the format: .pftrace, .json, .opgap.json, .csv or .parquet. Add .gz to compress."
 
 
-def labelled(inputs: Sequence[str]) -> tuple[list[Path], list[str | None]]:
-    """`a=b` is a label and a path, unless a file has that very name."""
-    paths: list[Path] = []
-    labels: list[str | None] = []
-    for text in inputs:
-        match = None if Path(text).exists() else re.fullmatch(r"([^=/\\]+)=(.+)", text)
-        found = expanded(match[2] if match else text)
-        paths += found
-        labels += [match[1] if match and len(found) == 1 else None] * len(found)
-    return paths, labels
+def _profile_flags(
+    runs: Runs = None,
+    between: Between = None,
+    warmup: Warmup = None,
+    format: Format = None,
+    latency: Latency = None,
+    time_unit: TimeUnit = None,
+    note: Note = None,
+    device_memory: DeviceMemory = None,
+) -> tuple[Options, Reading]:
+    options = Options.parse(format=format, latency=latency, time_unit=time_unit, runs=runs, between=between, note=note)
+    return options, Reading.parse(warmup, device_memory)
 
 
-def expanded(text: str) -> list[Path]:
-    """Windows shells leave wildcards to the program, and no shell expands one, or a `~`, behind `LABEL=`."""
-    import glob
+def reads_profiles(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command the flags of `_profile_flags`, and hands them to it parsed, as its first two arguments.
 
-    path = Path(text)
-    if path.exists():
-        return [path]
-    path = path.expanduser() if text.startswith(("~/", "~\\")) else path
-    return [Path(found) for found in sorted(glob.glob(str(path)))] or [path]  # noqa: PTH207 (the pattern may be absolute)
+    Typer has no groups of flags: it takes a command's from its signature.
+    """
+    shared = inspect.signature(_profile_flags).parameters
+    _options, _reading, *own = inspect.signature(command).parameters.values()
 
+    @functools.wraps(command)
+    def with_flags(**given: Any) -> None:
+        options, reading = _profile_flags(**{name: given.pop(name) for name in shared})
+        command(options, reading, **given)
 
-def pairs(flag: str, given: Sequence[str] | None, example: str) -> dict[str, str]:
-    if bad := [text for text in given or [] if "=" not in text.strip("=")]:
-        raise UsageError(f"{flag} is {quoted(bad[0])}. Write it as {example}.")
-    return dict(text.split("=", 1) for text in given or [])
+    parameters = [*own, *shared.values()]
+    with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    with_flags.__annotations__ = {one.name: one.annotation for one in parameters}
+    return with_flags

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from opgap import _pipeline
 from opgap._analysis.summary import summarize
-from opgap._cli import console, flags
+from opgap._cli import arguments, console
 from opgap._model import units
 from opgap._model.options import Options, Reading
 from opgap._model.trace import Trace
@@ -17,9 +17,9 @@ from opgap._writers.output import check_output
 
 def load_all(inputs: Sequence[str], options: Options, align: str, offset: Sequence[str] | None) -> Trace:
     moves = {
-        label: units.parse_duration(text) for label, text in flags.pairs("--offset", offset, "LABEL=+1.5ms").items()
+        label: units.parse_duration(text) for label, text in arguments.pairs("--offset", offset, "LABEL=+1.5ms").items()
     }
-    paths, labels = flags.labelled(inputs)
+    paths, labels = arguments.labelled(inputs)
     return _pipeline.load_merged(paths, labels, options, align, moves)
 
 

@@ -6,11 +6,14 @@ from typing import Annotated
 
 import typer
 
-from opgap._cli import flags
+from opgap._cli import arguments, flags
 from opgap._model.options import Options, Reading
 
 
+@flags.reads_profiles
 def report(
+    options: Options,
+    reading: Reading,
     inputs: flags.Inputs,
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="OUT.html", readable=False, help="The file to write.")
@@ -28,14 +31,6 @@ def report(
     batch_size: flags.BatchSize = None,
     align: flags.Align = "auto",
     offset: flags.Offset = None,
-    runs: flags.Runs = None,
-    between: flags.Between = None,
-    warmup: flags.Warmup = None,
-    format: flags.Format = None,
-    latency: flags.Latency = None,
-    time_unit: flags.TimeUnit = None,
-    note: flags.Note = None,
-    device_memory: flags.DeviceMemory = None,
     quiet: flags.Quiet = False,
 ) -> None:
     """Write one HTML file with the findings, charts and graph.
@@ -45,8 +40,6 @@ def report(
       opgap report profile.json --model model.onnx -o report.html
       opgap report after/ --baseline before/ -o change.html
     """
-    options = Options.parse(format=format, latency=latency, time_unit=time_unit, runs=runs, between=between, note=note)
-    reading = Reading.parse(warmup, device_memory)
     from opgap import _pipeline
     from opgap._analysis.diff import Question
     from opgap._cli import console, steps
@@ -54,7 +47,7 @@ def report(
     from opgap._report.terminal import line
 
     question = Question.parse(batch_size)
-    check_report(output, flags.labelled(inputs)[0])
+    check_report(output, arguments.labelled(inputs)[0])
     with console.working(quiet=quiet):
         trace = steps.load_all(inputs, options, align, offset)
         before = _pipeline.load(baseline, replace(options, notes=(), latency_ns=None))[0] if baseline else None
@@ -64,7 +57,10 @@ def report(
         line(console.output(), f"Wrote {output}")
 
 
+@flags.reads_profiles
 def view(
+    options: Options,
+    reading: Reading,
     inputs: flags.Inputs,
     ui: Annotated[
         str | None,
@@ -89,14 +85,6 @@ def view(
     align: flags.Align = "auto",
     offset: flags.Offset = None,
     no_args: flags.NoArgs = False,
-    runs: flags.Runs = None,
-    between: flags.Between = None,
-    warmup: flags.Warmup = None,
-    format: flags.Format = None,
-    latency: flags.Latency = None,
-    time_unit: flags.TimeUnit = None,
-    note: flags.Note = None,
-    device_memory: flags.DeviceMemory = None,
     quiet: flags.Quiet = False,
 ) -> None:
     """Open Perfetto in a browser, with opgap's panel beside it.
@@ -106,8 +94,6 @@ def view(
       opgap view profile.json
       opgap view rank*_ascend_pt --port 8400 --no-browser   (then: ssh -L 8400:127.0.0.1:8400 HOST)
     """
-    options = Options.parse(format=format, latency=latency, time_unit=time_unit, runs=runs, between=between, note=note)
-    reading = Reading.parse(warmup, device_memory)
     from opgap._cli import console, steps
     from opgap._viewer import Viewer
 
@@ -179,7 +165,7 @@ def record(
     from opgap._cli import console, steps
     from opgap._record.command import Job, record_model
 
-    settings = flags.pairs("--config", config, "KEY=VALUE")
+    settings = arguments.pairs("--config", config, "KEY=VALUE")
     job = Job.parse(model, runtime, device, iterations, shape or [], reshape or [], settings, inputs, threads)
     target = output or Path(f"{job.name}-{runtime}.opgap.json")
     steps.check_target(target, [Path(model)])

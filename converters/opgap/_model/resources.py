@@ -1,7 +1,6 @@
 """Finds the data folders and the optional packages."""
 
 import importlib
-import os
 from pathlib import Path
 from types import ModuleType
 
@@ -21,14 +20,7 @@ def missing_extra(what: str, extra: str) -> OpgapError:
 
 def optional(module: str, extra: str) -> ModuleType:
     """Import a package that one of opgap's extras installs."""
-    if module == "openvino":
-        # Importing it sends a usage event unless both are set.
-        os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
-        was, os.environ["CI"] = os.environ.get("CI"), "true"
     try:
         return importlib.import_module(module)
     except ImportError as error:
         raise missing_extra(module.partition(".")[0], extra) from error
-    finally:
-        if module == "openvino":
-            os.environ.pop("CI") if was is None else os.environ.update(CI=was)

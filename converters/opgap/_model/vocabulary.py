@@ -77,6 +77,7 @@ MATRIX_CORE = "matrix core"
 VECTOR_CORE = "vector core"
 MIXED_CORES = "mixed cores"
 AI_CPU = "AI CPU"
+HOST_CPU = "CPU"  # the engine of work that an accelerator's runtime leaves to the host
 REGION = "region"  # the engine of a host span that the user named
 
 

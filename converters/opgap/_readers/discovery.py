@@ -1,6 +1,7 @@
 """Finds the captures at a path: a file, a folder or an archive."""
 
 import os
+import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -95,6 +96,19 @@ def walk(top: Path) -> Iterator[Path]:
         folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
         paths = (Path(folder, name) for name in sorted(names) if not name.startswith("."))
         yield from (path for path in paths if path.is_file())
+
+
+def reader_of(capture: Capture) -> Reader:
+    return _readers(capture.format)[0]
+
+
+def files_read(capture: Capture) -> list[Path]:
+    return [*(file.path for file in capture.forms), *reader_of(capture).companions(capture)]
+
+
+def has_usual_name(file: File) -> bool:
+    name = file.path.name.removesuffix(".gz")
+    return name.endswith((".json", ".csv")) and any(re.search(reader.usual_name, name) for reader in READERS)
 
 
 def _readers(format: str | None) -> list[Reader]:

@@ -4,7 +4,7 @@ import json
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from opgap._model.errors import quoted
@@ -52,6 +52,11 @@ def detect(file: File) -> str | None:
     if tables.find_header(file, _is_header):
         return "csv"
     return "console" if _CONSOLE_HEADER.search(_COLOUR.sub("", head)) else None
+
+
+def best_of(files: Iterable[File]) -> File | None:
+    """Of several forms of one benchmark's results, JSON has the most digits."""
+    return next(filter(detect, sorted(files, key=lambda file: file.path.suffix != ".json")), None)
 
 
 def read(file: File) -> Benchmarks:

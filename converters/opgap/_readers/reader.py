@@ -27,3 +27,7 @@ class Reader:
     group: Callable[[Forms, Path], list[tuple[Path, Forms]]] = one_by_one
     # The folder that holds the rest of this file's capture, if its name is one that the vendor always uses.
     home: Callable[[Path], Path | None] = lambda _: None
+    # Matches the names that the vendor gives its profiles, by which a blank file is known to be a failed one.
+    usual_name: str = r"(?!)"
+    # Files outside the capture that `read` may look at too.
+    companions: Callable[[Capture], list[Path]] = lambda _: []

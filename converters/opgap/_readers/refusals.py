@@ -3,7 +3,7 @@
 from opgap._readers import gbench
 from opgap._readers.capture import limits
 from opgap._readers.capture.files import File
-from opgap._readers.events import looks_like_events
+from opgap._readers.chrome.events import looks_like_events
 
 
 def why_unreadable(file: File) -> str:

@@ -1,7 +1,7 @@
 """`opgap record`: one pass with profiling, and one without."""
 
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,9 @@ from opgap._model.vocabulary import WORK
 from opgap._record import suite
 from opgap._record.base import now
 from opgap._record.feeds import Bounds, Feed, make_feeds, parse_shapes
-from opgap._record.runtimes import RUNTIMES, Run, Setup
+from opgap._record.onnxruntime.runtime import OnnxRuntime
+from opgap._record.openvino.runtime import OpenVINO
+from opgap._record.runtime import Run, Runtime, Setup
 
 _BUILTIN = "builtin:"
 
@@ -135,3 +137,6 @@ def _with_profiler_cost(trace: Trace) -> Trace:
         trace,
         devices=tuple(structs.replace(d, profiler_gap_ns=each) if d.profiler_in_gaps else d for d in trace.devices),
     )
+
+
+RUNTIMES: dict[str, Callable[[Setup], Runtime]] = {"onnxruntime": OnnxRuntime, "openvino": OpenVINO}

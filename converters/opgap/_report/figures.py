@@ -78,3 +78,10 @@ def bins(count: int, most: int) -> Ints:
 def bin_means(values: Any, firsts: Ints) -> Any:
     """Along the last axis."""
     return np.add.reduceat(values, firsts, axis=-1) / np.diff(np.append(firsts, values.shape[-1]))
+
+
+def run_axis(numbers: list[int]) -> Figure:
+    return {"dtick": 1} if len(numbers) <= 25 else {}
+
+
+MOST_RUNS = 300

@@ -8,10 +8,10 @@ import numpy as np
 from opgap._model import units
 from opgap._model.names import printable
 from opgap._report import figures
-from opgap._report.charts import Subject
 from opgap._report.figures import Chart, Figure, figure, label, numbers
 from opgap._report.graph_layout import Edge, edges_among, place
 from opgap._report.graph_times import TimedGraph
+from opgap._report.subject import Subject
 
 _MOST_NODES = 5000
 _MOST_EDGES = 15_000

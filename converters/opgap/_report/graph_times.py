@@ -9,7 +9,7 @@ from opgap._analysis.operators import original_names
 from opgap._model.facts import GraphNode
 from opgap._model.operator_types import MATRIX, common_type
 from opgap._readers.onnx_graph import original_of
-from opgap._report.charts import Subject
+from opgap._report.subject import Subject
 
 
 @dataclass(frozen=True)

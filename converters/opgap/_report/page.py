@@ -14,30 +14,30 @@ from opgap._model.resources import optional
 from opgap._model.summary import SummaryData
 from opgap._model.trace import Trace
 from opgap._readers.onnx_graph import read_model_graph
-from opgap._report import charts, diff_text
-from opgap._report.charts import Subject
+from opgap._report import charts, diff_text, operator_charts
 from opgap._report.figures import Chart, Figure
 from opgap._report.graph_charts import graph_charts
 from opgap._report.graph_times import timed_graph
 from opgap._report.html import page_title, render
+from opgap._report.subject import Subject
 from opgap._writers.output import check_output, replacing
 
 _MOST_DEVICES = 4
 _SECTIONS: tuple[tuple[str, str, str, tuple[Callable[[Subject], Iterator[Chart]], ...]], ...] = (
     ("runs", "Runs", "How long each run took, and what filled it.", (charts.latency, charts.run_budgets)),
-    ("operators", "Operators", "Summed over all runs.", (charts.operators,)),
+    ("operators", "Operators", "Summed over all runs.", (operator_charts.operators,)),
     (
         "heat",
         "Operators by run",
         "A dark cell is an operator that took longer than usual in that run.",
-        (charts.heat_map,),
+        (operator_charts.heat_map,),
     ),
     ("memory", "Memory", "As the profiler sampled it.", (charts.memory,)),
     (
         "cores",
         "AI Core metrics",
         "Means weighted by time. Pipes work in parallel, so a row does not sum to 100%.",
-        (charts.core_metrics,),
+        (operator_charts.core_metrics,),
     ),
 )
 

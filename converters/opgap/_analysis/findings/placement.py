@@ -11,14 +11,14 @@ from opgap._model import units
 from opgap._model.columns import per_value
 from opgap._model.operator_types import common_type
 from opgap._model.summary import Finding
-from opgap._model.vocabulary import AI_CPU, WORK, counted
+from opgap._model.vocabulary import AI_CPU, HOST_CPU, WORK, counted
 
 
 def cpu_fallback(case: Case) -> Iterator[Finding]:
     device = case.ledger.device
     accelerators = [other for other in case.trace.devices if other.source == device.source and not other.is_host]
     beside_one = device.is_host and bool(accelerators)
-    rows = case.kernels if beside_one else case.kernels.filter(pl.col("engine").is_in([AI_CPU, "CPU"]))
+    rows = case.kernels if beside_one else case.kernels.filter(pl.col("engine").is_in([AI_CPU, HOST_CPU]))
     if not rows.height:
         return
     time, copies, copying = case.wall(total(rows)), 0, 0

@@ -18,4 +18,4 @@ def detect(file: File) -> str | None:
     return "trace" if is_trace and (_SIGN.search(head) or _HOST_OPERATOR.search(head)) else None
 
 
-READER = Reader("kineto", detect, read, assume=lambda _: "trace")
+READER = Reader("kineto", detect, read, assume=lambda _: "trace", usual_name=r"\.pt\.trace\.")

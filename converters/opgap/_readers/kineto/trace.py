@@ -14,7 +14,8 @@ from opgap._model.options import Options
 from opgap._model.trace import END, TEXT, Trace
 from opgap._model.vocabulary import REGION, counted
 from opgap._readers.capture.files import Capture
-from opgap._readers.chrome import Timeline, read_timeline
+from opgap._readers.chrome.parsing import read_timeline
+from opgap._readers.chrome.timeline import Timeline
 from opgap._readers.numbers import EPOCH_NS
 
 # Older releases capitalise these and leave out the prefix.

@@ -1,7 +1,8 @@
 """Huawei Ascend's msProf and torch_npu exports."""
 
 from opgap._readers.msprof.assemble import read
-from opgap._readers.msprof.layout import assume, detect, group, home
+from opgap._readers.msprof.forms import assume, detect
+from opgap._readers.msprof.layout import group, home
 from opgap._readers.reader import Reader
 
-READER = Reader("msprof", detect, read, assume, group, home)
+READER = Reader("msprof", detect, read, assume, group, home, usual_name="op_summary|kernel_details|trace_view")

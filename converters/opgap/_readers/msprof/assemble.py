@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
-from itertools import pairwise
 from typing import TypeVar
 
 import polars as pl
@@ -13,12 +12,14 @@ from opgap._model.errors import InputError
 from opgap._model.frames import stack
 from opgap._model.intervals import Ints
 from opgap._model.options import Options
-from opgap._model.trace import END, Trace, conform
+from opgap._model.trace import Trace, conform
 from opgap._model.vocabulary import counted
 from opgap._readers.capture.files import Capture, File
-from opgap._readers.msprof import csv_tables, database, layout, timeline
+from opgap._readers.msprof import csv_tables, database, exports, layout, timeline
 from opgap._readers.msprof.activity import COUNTERS, RUNS, TASKS, Activity
 from opgap._readers.msprof.facts import note_highest_rank, read_facts
+from opgap._readers.msprof.forms import TIMED
+from opgap._readers.msprof.kernels import read_kernels
 from opgap._readers.msprof.memory import read_memory
 from opgap._readers.msprof.operator import read_operators
 from opgap._readers.msprof.runs import DEVICE_NAME, add_runs
@@ -31,10 +32,10 @@ Result = TypeVar("Result")
 def read(capture: Capture, _options: Options) -> Trace:
     builder = Builder(capture.label, capture.format)
     to_epoch = read_facts(capture, builder)
-    files = {form: _current(capture, form, builder) for form in (*layout.TIMED, "steps", "memory")}
-    if not any(files[form] for form in layout.TIMED):
+    files = {form: _current(capture, form, builder) for form in (*TIMED, "steps", "memory")}
+    if not any(files[form] for form in TIMED):
         raise _nothing_timed(capture)
-    if not any(files[form] for form in layout.TIMED if form != "operator"):
+    if not any(files[form] for form in TIMED if form != "operator"):
         read_operators(capture, builder)
         return builder.finish()
 
@@ -49,7 +50,7 @@ def read(capture: Capture, _options: Options) -> Trace:
             return nothing
 
     no_kernels = pl.DataFrame(schema=TASKS), pl.DataFrame()
-    kernels, args = attempt(partial(_read_kernels, files["kernels"], builder), no_kernels)
+    kernels, args = attempt(partial(read_kernels, files["kernels"], builder), no_kernels)
     # The three forms repeat each other, so only the richest that can be read is.
     activities: list[Activity] = []
     for form in ("timeline", "database", "tasks"):
@@ -95,7 +96,7 @@ def read(capture: Capture, _options: Options) -> Trace:
 
 
 def _current(capture: Capture, form: str, builder: Builder) -> list[File]:
-    files, stale = layout.current_files(capture, form)
+    files, stale = exports.current_files(capture, form)
     builder.inform("older_export", f"{counted(stale, 'file')} of an older export: left out.", stale)
     return files
 
@@ -113,43 +114,6 @@ def _nothing_timed(capture: Capture) -> InputError:
         "it has totals, memory or iteration marks, but no kernel's start and duration. "
         "Give the capture's folder, or its op_summary, kernel_details or timeline."
     )
-
-
-def _read_kernels(files: list[File], builder: Builder) -> tuple[pl.DataFrame, pl.DataFrame]:
-    parts = [part for file in files if (part := csv_tables.read_tasks(file, builder))[0].height]
-    if not parts:
-        return pl.DataFrame(schema=TASKS), pl.DataFrame()
-    if len(parts) == 1:
-        return conform(parts[0][0], TASKS), parts[0][1]
-    _note_missing_slices(files, [tasks for tasks, _ in parts], builder)
-    kernels = stack(tasks for tasks, _ in parts)
-    # A column that every table has keeps the rows in step, even for a table with no other.
-    args = stack(pl.DataFrame([tasks["dur_ns"].alias("_any"), *args]) for tasks, args in parts)
-    first = kernels.select(pl.struct("device", "stream", "name", "start_ns").is_first_distinct()).to_series()
-    repeats = len(first) - int(first.sum())
-    builder.inform("repeated_kernels", f"{counted(repeats, 'kernel')} stand in two tables: counted once.", repeats)
-    kernels, args = kernels.filter(first), args.filter(first)
-    return conform(kernels, TASKS), args.drop("_any")
-
-
-def _note_missing_slices(files: list[File], parts: list[pl.DataFrame], builder: Builder) -> None:
-    numbers = [layout.slice_number(file) for file in files]
-    if len(files) != len(parts) or None in numbers:
-        return
-    for (number, before), (later, after) in pairwise(
-        sorted(zip(numbers, parts, strict=True), key=lambda pair: pair[0] or 0)
-    ):
-        if later is not None and number is not None and later > number + 1:
-            builder.warn(
-                "missing_slice",
-                f"Slice {number + 1} of the table of kernels is missing or empty, so its time is unobserved.",
-            )
-            if (device := before["device"][-1]) == after["device"][0] and device is not None:
-                lost = (
-                    before.select(END.max()).to_series(),
-                    after.filter(device=device).select(pl.col("start_ns").min()).to_series(),
-                )
-                builder.evidence(f"NPU {device}", "truncated", *lost, "inferred")
 
 
 def _read_activities(form: str, files: list[File], kernels: pl.DataFrame, builder: Builder) -> list[Activity]:

@@ -9,7 +9,7 @@ from opgap._model.trace import conform
 from opgap._model.units import BYTES_PER
 from opgap._readers.capture.files import File
 from opgap._readers.msprof.activity import COUNTERS
-from opgap._readers.msprof.csv_tables import VendorTable
+from opgap._readers.msprof.vendor_table import VendorTable
 
 # The unit is KB from msprof and MB from torch_npu, so it comes from the title.
 _SIZE = re.compile(r"(allocation|release)?(?:total)?(allocated|reserved|active|hbm|ddr|memory)([kmg]?b)")

@@ -8,7 +8,7 @@ from opgap._model.frames import stack
 from opgap._model.vocabulary import MATRIX_CORE, MIXED_CORES, VECTOR_CORE
 from opgap._readers.capture.files import Capture, File
 from opgap._readers.msprof import spelling
-from opgap._readers.msprof.csv_tables import VendorTable
+from opgap._readers.msprof.vendor_table import VendorTable
 
 _ENGINES = {"cube": MATRIX_CORE, "vector": VECTOR_CORE, "mix": MIXED_CORES}
 

@@ -10,7 +10,8 @@ from opgap._model.columns import nullable, parent_rows, per_value
 from opgap._model.intervals import Ints
 from opgap._model.trace import TEXT, conform
 from opgap._readers.capture.files import File
-from opgap._readers.chrome import Timeline, read_timeline, slices_at
+from opgap._readers.chrome.parsing import read_timeline
+from opgap._readers.chrome.timeline import Timeline, slices_at
 from opgap._readers.msprof import spelling
 from opgap._readers.msprof.activity import COUNTERS, RUNS, TASKS, Activity, highest_rank, model_executions
 

@@ -22,4 +22,4 @@ def read(capture: Capture, _options: Options) -> Trace:
     return builder.finish(keep_zero=True)
 
 
-READER = Reader("onnxruntime", detect, read, assume=lambda _: "profile")
+READER = Reader("onnxruntime", detect, read, assume=lambda _: "profile", usual_name=r"profil|\d\d-\d\d-\d\d")

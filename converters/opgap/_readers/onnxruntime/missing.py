@@ -9,7 +9,7 @@ from opgap._model.columns import times
 from opgap._model.intervals import Intervals, containing
 from opgap._model.trace import END
 from opgap._model.vocabulary import Fact, counted
-from opgap._readers.events import Damage
+from opgap._readers.chrome.events import Damage
 
 
 def _state(fact: Fact, start: ArrayLike, end: ArrayLike, builder: Builder) -> None:

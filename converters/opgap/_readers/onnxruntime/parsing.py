@@ -23,8 +23,8 @@ from opgap._model.trace import TEXT
 from opgap._model.vocabulary import counted
 from opgap._readers import values
 from opgap._readers.capture.files import File
-from opgap._readers.events import Damage, EventStream
-from opgap._readers.halves import in_halves
+from opgap._readers.chrome.events import Damage, EventStream
+from opgap._readers.chrome.halves import in_halves
 
 _BATCH_EVENTS = 30_000
 _NO_NUMBER = -(2**63)  # unlike None, it lets a whole batch go into one array

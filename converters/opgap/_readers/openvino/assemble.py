@@ -10,7 +10,7 @@ from opgap._readers.openvino.benchmark_app import Report
 from opgap._readers.openvino.counters import read_counters
 from opgap._readers.openvino.exec_graph import read_graph
 from opgap._readers.openvino.inference import add_counters
-from opgap._readers.openvino.layout import WITH_COUNTERS, detect, home
+from opgap._readers.openvino.layout import WITH_COUNTERS, detect, home, reports_beside
 from opgap._readers.openvino.nodes import Counters
 
 
@@ -48,11 +48,7 @@ def read(capture: Capture, options: Options) -> Trace:
 
 def _report(capture: Capture, builder: Builder) -> Report:
     reports = capture.files("report")
-    if not capture.is_folder and capture.files("counters", "sorted", "graph"):
-        # The report in the counters' own format first, should a folder have had two runs.
-        beside = sorted(
-            capture.path.parent.glob("benchmark_report.*"), key=lambda path: path.suffix != capture.path.suffix
-        )
+    if beside := reports_beside(capture):
         reports = [file for path in beside if path.is_file() and detect(file := File(path)) == "report"][:1]
         for file in reports:
             capture.forms[file] = "report"

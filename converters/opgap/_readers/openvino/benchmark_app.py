@@ -6,8 +6,9 @@ from dataclasses import dataclass, fields
 from opgap._model.options import Options
 from opgap._readers import tables
 from opgap._readers.capture.files import File
-from opgap._readers.openvino.counters import Row, to_counters
+from opgap._readers.openvino.counters import to_counters
 from opgap._readers.openvino.nodes import Counters
+from opgap._readers.openvino.rows import Row
 from opgap._readers.openvino.times import parse_time
 
 # Fields can touch, and names hold spaces, so the labels are the anchors.

@@ -186,8 +186,8 @@ def _warn_of_the_form(counters: Counters, builder: Builder) -> None:
     if counters.coarse:
         builder.warn(
             "coarse_times",
-            "Release 2022.1 wrote these times in whole milliseconds, so shorter nodes are lost and the rest is unobserved. "
-            "Its -pc log and its execution graph have microseconds.",
+            "Release 2022.1 wrote these times in whole milliseconds, so shorter nodes are lost and the rest is "
+            "unobserved. Its -pc log and its execution graph have microseconds.",
         )
 
 

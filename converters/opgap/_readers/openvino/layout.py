@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from itertools import islice
 from pathlib import Path
 
-from opgap._readers.capture.files import File
+from opgap._readers.capture.files import Capture, File
 from opgap._readers.reader import Forms
 from opgap._readers.tables import find_header
 
@@ -55,6 +55,13 @@ def assume(file: File) -> str:
 def home(path: Path) -> Path | None:
     usual = re.match(r"benchmark_\w*report\.|exec_graph\.xml|console\.log", path.name)
     return path.parent if usual else None
+
+
+def reports_beside(capture: Capture) -> list[Path]:
+    """Where a lone file of counters finds its latency. Of two runs' reports, that in its own format comes first."""
+    if capture.is_folder or not capture.files("counters", "sorted", "graph"):
+        return []
+    return sorted(capture.path.parent.glob("benchmark_report.*"), key=lambda path: path.suffix != capture.path.suffix)
 
 
 def group(forms: Forms, _top: Path) -> list[tuple[Path, Forms]]:

@@ -11,9 +11,9 @@ from opgap._model.builder import Builder
 from opgap._model.facts import GraphNode
 from opgap._model.intervals import Ints
 from opgap._model.trace import TEXT
-from opgap._model.vocabulary import MATRIX_CORE, VECTOR_CORE, Basis, counted
+from opgap._model.vocabulary import HOST_CPU, MATRIX_CORE, VECTOR_CORE, Basis, counted
 
-_NPU_ENGINES = {"DPU": MATRIX_CORE, "Shave": VECTOR_CORE, "SW": VECTOR_CORE, "DMA": "DMA"}
+_ENGINES = {"CPU": HOST_CPU, "DPU": MATRIX_CORE, "Shave": VECTOR_CORE, "SW": VECTOR_CORE, "DMA": "DMA"}
 _SUBGRAPH = re.compile(r"subgraph\d+: ")  # HETERO's prefix, which the runtime model's names lack
 
 
@@ -74,7 +74,7 @@ class RuntimeGraph:
 
 
 def engine_of(exec_type: str) -> str | None:
-    return _NPU_ENGINES.get(exec_type) or ("CPU" if exec_type == "CPU" else None)
+    return _ENGINES.get(exec_type)
 
 
 def device_of(nodes: Sequence[Node]) -> str:

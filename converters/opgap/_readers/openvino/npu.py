@@ -9,7 +9,7 @@ from opgap._model.columns import per_value
 from opgap._model.trace import END
 from opgap._readers import numbers
 from opgap._readers.capture.files import File
-from opgap._readers.chrome import read_timeline
+from opgap._readers.chrome.parsing import read_timeline
 from opgap._readers.openvino.nodes import engine_of
 
 _DEVICE = "NPU"

@@ -10,7 +10,8 @@ from opgap._model.builder import Builder
 from opgap._model.trace import COUNTERS, EVIDENCE, LINKS, MARKERS, SPANS, TEXT, Trace, conform, with_diagnostics
 from opgap._model.vocabulary import BASES, CAUSES, KINDS
 from opgap._readers.capture.files import File
-from opgap._readers.chrome import Timeline, read_timeline
+from opgap._readers.chrome.parsing import read_timeline
+from opgap._readers.chrome.timeline import Timeline
 from opgap._readers.own.unified import check_version, invalid, table, trace_of
 
 _OWN_ARGUMENTS = ("source", "track", "device", "op_type", "engine", "run", "basis", "cause")

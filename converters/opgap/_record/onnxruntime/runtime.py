@@ -1,9 +1,7 @@
-"""How `record` opens a model on each runtime, with and without profiling."""
+"""How `record` opens a model on ONNX Runtime, with and without profiling."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import psutil
@@ -12,67 +10,9 @@ from opgap._model import tensors
 from opgap._model.builder import Builder
 from opgap._model.errors import UsageError, quoted
 from opgap._model.resources import optional
-from opgap._record.feeds import Bounds, Feed, Port, for_ports
-from opgap._record.onnxruntime import OnnxRuntimeRecorder
-from opgap._record.openvino import OpenVINORecorder
-
-Run = Callable[[Feed], object]
-
-
-@dataclass(frozen=True)
-class Setup:
-    model: Path | bytes
-    device: str | None
-    reshape: dict[str, list[tuple[Bounds, ...]]]
-    config: dict[str, Any]
-    threads: int | None
-
-
-class Runtime(Protocol):
-    ports: list[Port]
-
-    def profiled(self, label: str) -> tuple[Run, Callable[[], Builder]]:
-        """How to run an inference, and how to get what was recorded."""
-
-    def unprofiled(self) -> Run: ...
-
-
-class OpenVINO:
-    def __init__(self, setup: Setup) -> None:
-        self._openvino = optional("openvino", "openvino")
-        self._setup, self._core = setup, self._openvino.Core()
-        self._model = self._core.read_model(setup.model if isinstance(setup.model, bytes) else str(setup.model))
-        if wanted := for_ports("--reshape", setup.reshape, self._ports()):
-            dimension, shape = self._openvino.Dimension, self._openvino.PartialShape
-            self._model.reshape(
-                {name: shape([dimension(*bounds) for bounds in own[-1]]) for name, own in wanted.items()}
-            )
-        self.ports = self._ports()
-
-    def _ports(self) -> list[Port]:
-        def bounds(size: Any) -> Bounds | None:
-            return None if size.is_dynamic and size.max_length < 0 else (size.min_length, size.max_length)
-
-        return [
-            Port(one.any_name, np.dtype(one.element_type.to_dtype()), tuple(map(bounds, one.partial_shape)))
-            for one in self._model.inputs
-        ]
-
-    def _compile(self, counters: str) -> Any:
-        device = (self._setup.device or "CPU").upper()
-        threads = {"INFERENCE_NUM_THREADS": self._setup.threads} if self._setup.threads else {}
-        if threads and device != "CPU":
-            raise UsageError(f"--threads is the CPU plugin's. For {device}, pass its own options with --config.")
-        return self._core.compile_model(self._model, device, {**threads, **self._setup.config, "PERF_COUNT": counters})
-
-    def profiled(self, label: str) -> tuple[Run, Callable[[], Builder]]:
-        recorder = OpenVINORecorder(self._compile("YES"))
-        recorder._label = label
-        return recorder, recorder._read
-
-    def unprofiled(self) -> Run:
-        run: Run = self._compile("NO")
-        return run
+from opgap._record.feeds import Bounds, Port, for_ports
+from opgap._record.onnxruntime.recorder import OnnxRuntimeRecorder
+from opgap._record.runtime import Run, Setup
 
 
 class OnnxRuntime:
@@ -178,6 +118,3 @@ def _like(current: Any, key: str, text: str) -> Any:
     except (KeyError, ValueError, TypeError):
         choices = ", ".join(getattr(current, "__members__", [])) or f"a value of type {type(current).__name__}"
         raise UsageError(f"--config {key} is {quoted(text)}. Use {choices}.") from None
-
-
-RUNTIMES: dict[str, Callable[[Setup], Runtime]] = {"onnxruntime": OnnxRuntime, "openvino": OpenVINO}

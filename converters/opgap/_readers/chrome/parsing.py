@@ -1,8 +1,7 @@
-"""Any Chrome trace as tables: what the msProf, Kineto and NPU readers, and our own, start from."""
+"""Reads any Chrome trace into a `Timeline`."""
 
 from collections import defaultdict
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import chain
 from operator import attrgetter
 from typing import Any
@@ -12,16 +11,14 @@ import numpy as np
 import polars as pl
 
 from opgap._model.builder import Builder
-from opgap._model.columns import groups, nullable
 from opgap._model.frames import stack, stack_family
-from opgap._model.intervals import Ints
-from opgap._model.nesting import outer_first, parents
-from opgap._model.trace import TEXT, family_rows
+from opgap._model.trace import TEXT
 from opgap._model.vocabulary import counted
 from opgap._readers import numbers, values
 from opgap._readers.capture.files import File
-from opgap._readers.events import Damage, EventStream
-from opgap._readers.halves import in_halves
+from opgap._readers.chrome.events import Damage, EventStream
+from opgap._readers.chrome.halves import in_halves
+from opgap._readers.chrome.timeline import Timeline
 
 _ABSENT = msgspec.Raw(b"null")
 _BATCH_EVENTS = 25_000
@@ -38,97 +35,6 @@ class _Event(msgspec.Struct, gc=False):
     id: int | str | None = None
     bind_id: int | str | None = None
     args: dict[str, Any] | None = None
-
-
-@dataclass
-class Timeline:
-    """`events` has `id` (its row), `ph`, `name`, `cat`, `pid`, `tid`, `start_ns`, `dur_ns` and `flow`."""
-
-    events: pl.DataFrame
-    args: list[pl.DataFrame]  # one frame for each set of argument names, keyed by `id`
-    metadata: dict[str, Any]
-    cut_off: bool
-    processes: dict[str, str] = field(default_factory=dict)
-    labels: dict[str, str] = field(default_factory=dict)
-    threads: dict[tuple[str, str], str] = field(default_factory=dict)
-
-    def phase(self, *phases: str) -> pl.DataFrame:
-        return self.events.filter(pl.col("ph").is_in(phases))
-
-    def argument(self, rows: pl.DataFrame, *names: str, dtype: pl.DataType = TEXT) -> pl.Series:
-        """For these events, the first of the named arguments that each has."""
-        ids = rows["id"].to_numpy()
-        found = pl.repeat(None, len(ids), dtype=dtype, eager=True)
-        for name in names:
-            for frame in self.args:
-                if name in frame.columns and len(ids):
-                    column = frame[name]
-                    if column.dtype != dtype:
-                        column = column.cast(pl.String) if TEXT in (dtype, column.dtype) else column
-                        column = column.cast(dtype, strict=False)
-                    found = found.zip_with(found.is_not_null(), column.gather(family_rows(frame, ids)))
-        return found.alias(names[0])
-
-    def copy_arguments(
-        self,
-        builder: Builder,
-        family: str,
-        rows: pl.DataFrame,
-        span_ids: Ints,
-        skip: tuple[str, ...] = (),
-        rename: Callable[[str], str] = values.argument_name,
-    ) -> None:
-        """Give these events' arguments to the spans that were made of them."""
-        span_of = np.full(self.events.height, -1)
-        span_of[rows["id"].to_numpy()] = span_ids
-        for number, frame in enumerate(self.args, 1):
-            spans = span_of[frame["id"].to_numpy()]
-            if (spans >= 0).any():
-                kept = frame.drop("id", *skip, strict=False).filter(spans >= 0)
-                renamed = pl.DataFrame({rename(column.name): column for column in kept})
-                # Events with other arguments are another family, so that no frame is mostly empty.
-                builder.arguments(f"{family} {number}", spans[spans >= 0], renamed)
-
-    def counters(self) -> pl.DataFrame:
-        """`pid`, `name`, `series`, `start_ns` and `value` of every counter sample, with the event's `id`."""
-        samples = self.phase("C").select("id", "pid", "name", "start_ns")
-        parts = []
-        for frame in self.args if samples.height else []:
-            joined = samples.join(frame.rename(lambda n: n if n == "id" else f"={n}"), on="id", maintain_order="left")
-            for name in frame.columns[1:] if joined.height else []:
-                value = pl.col(f"={name}").cast(pl.String).cast(pl.Float64, strict=False)
-                parts.append(joined.select(samples.columns, series=pl.lit(name), value=value))
-        empty = samples.clear().with_columns(series=pl.lit(""), value=pl.lit(0.0))
-        return pl.concat([empty, *parts]).drop_nulls("value")
-
-    def flows(self, category: str) -> pl.DataFrame:
-        """Both ends of each arrow: `pid`, `tid` and `start_ns`, and the same with `_to`."""
-        ends = self.events.filter(pl.col("cat") == category).select("ph", "flow", "pid", "tid", "start_ns")
-        starts = ends.filter(pl.col("ph") == "s").drop("ph").unique("flow", keep="first", maintain_order=True)
-        finishes = ends.filter(pl.col("ph") == "f").drop("ph")
-        return starts.join(finishes, on="flow", suffix="_to", maintain_order="right")
-
-    def note_other_flows(self, builder: Builder, *used: str) -> None:
-        count = self.phase("s").filter(~pl.col("cat").is_in(used)).height
-        message = f"{counted(count, 'arrow')} that lead from no launch to a kernel: not drawn."
-        builder.inform("other_flows", message, count)
-
-
-def slices_at(slices: pl.DataFrame, points: pl.DataFrame) -> pl.Series:
-    """The row of the innermost slice at each point; both have `pid`, `tid` and `start_ns`."""
-    keys = ["pid", "tid", "start_ns"]
-    both = pl.concat([slices.select(*keys, "dur_ns"), points.select(keys).with_columns(dur_ns=pl.lit(0, pl.Int64))])
-    is_slice = np.arange(both.height) < slices.height
-    # In doubled time, a slice reaches just past its end, so that one of no length still holds its point.
-    start = 2 * (both["start_ns"].to_numpy() - (both["start_ns"].to_numpy().min() if both.height else 0))
-    end = start + np.maximum(2 * both["dur_ns"].to_numpy(), is_slice)
-    found = np.full(both.height, -1)
-    for _, rows in groups(both, "pid", "tid"):
-        if not is_slice[rows].all():
-            rows = rows[outer_first(start[rows], end[rows])]
-            local = parents(start[rows], end[rows])
-            found[rows] = np.where(local >= 0, rows[local], -1)
-    return nullable(found[slices.height :])
 
 
 @dataclass

@@ -11,7 +11,7 @@ import polars as pl
 
 from opgap._model import processes, progress
 from opgap._readers.capture.files import BLOCK_BYTES, GZIP_MAGIC, File
-from opgap._readers.events import BETWEEN_EVENTS, Damage
+from opgap._readers.chrome.events import BETWEEN_EVENTS, Damage
 
 FROM_BYTES = 96 << 20  # below this, starting the process costs more than it saves
 _HEAD_START_BYTES = 40 << 20  # what this process parses while the other starts, and sends its results
@@ -49,7 +49,10 @@ def in_halves(file: File, parse: Callable[[File], Result]) -> list[Result]:
         return [parse(file)]
     first, second = halves
     results = None
-    with suppress(OSError, EOFError, pickle.UnpicklingError), processes.start("opgap._readers.halves", 1) as helper:
+    with (
+        suppress(OSError, EOFError, pickle.UnpicklingError),
+        processes.start("opgap._readers.chrome.halves", 1) as helper,
+    ):
         assert helper.stdin and helper.stdout
         try:
             pickle.dump((parse, second), helper.stdin)

@@ -14,7 +14,7 @@ from opgap._model.vocabulary import Basis, Fact
 from opgap._readers.openvino.benchmark_app import Report
 from opgap._readers.openvino.inference import declare_device
 from opgap._readers.openvino.nodes import Node, RuntimeGraph, lay_out, note_silent_nodes
-from opgap._record.openvino_nodes import NodeTimes, node_times
+from opgap._record.openvino.nodes import NodeTimes, node_times
 
 Shapes = tuple[tuple[int, ...], ...]
 

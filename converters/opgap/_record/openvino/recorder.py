@@ -13,12 +13,12 @@ import numpy as np
 from opgap._model.builder import Builder
 from opgap._model.errors import InputError, UsageError
 from opgap._model.intervals import NEVER
-from opgap._model.resources import optional
 from opgap._model.trace import Trace
 from opgap._readers.openvino import live
 from opgap._readers.openvino.nodes import Node
 from opgap._record.base import Recorder, now, own_track
-from opgap._record.openvino_timeline import Inference, Recording, add_recording
+from opgap._record.openvino import import_openvino
+from opgap._record.openvino.timeline import Inference, Recording, add_recording
 
 _REAL = attrgetter("real_time")
 
@@ -78,7 +78,7 @@ class OpenVINORecorder(Recorder):
 
     def __init__(self, target: Any, output: str | os.PathLike[str] | None = None, *, note: str | None = None) -> None:
         super().__init__(output, "openvino", note)
-        openvino = optional("openvino", "openvino")
+        openvino = import_openvino()
         self._target, self._local = target, threading.local()
         self._queue = target if isinstance(target, openvino.AsyncInferQueue) else None
         if isinstance(target, openvino.CompiledModel):
@@ -206,7 +206,7 @@ class OpenVINORecorder(Recorder):
         builder = Builder(self._label, "openvino")
         builder.describe(clock="unix", origin_ns=self._to_unix, clock_error_ns=self._clock_error)
         report = live.report_of(self._compiled)
-        report.version = optional("openvino", "openvino").get_version().partition("-")[0]
+        report.version = import_openvino().get_version().partition("-")[0]
         report.requests = len(self)
         add_recording(builder, self._recording, report, live.graph_of(self._compiled))
         self._add_regions(builder)

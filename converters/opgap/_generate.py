@@ -1,4 +1,4 @@
-"""`python -m opgap._viewer.generate` rewrites the files that follow from the code: schemas and the extension server."""
+"""`python -m opgap._generate` rewrites the files that follow from the code: schemas and the extension server."""
 
 import json
 from pathlib import Path

@@ -1,0 +1,29 @@
+"""What `record` needs of a runtime."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+from opgap._model.builder import Builder
+from opgap._record.feeds import Bounds, Feed, Port
+
+Run = Callable[[Feed], object]
+
+
+@dataclass(frozen=True)
+class Setup:
+    model: Path | bytes
+    device: str | None
+    reshape: dict[str, list[tuple[Bounds, ...]]]
+    config: dict[str, Any]
+    threads: int | None
+
+
+class Runtime(Protocol):
+    ports: list[Port]
+
+    def profiled(self, label: str) -> tuple[Run, Callable[[], Builder]]:
+        """How to run an inference, and how to get what was recorded."""
+
+    def unprofiled(self) -> Run: ...
