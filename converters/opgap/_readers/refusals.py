@@ -30,6 +30,8 @@ def why_unreadable(file: File) -> str:
         return "this is already a Perfetto trace: open it on ui.perfetto.dev. opgap reads back .opgap.json and .json."
     if file.path.suffix == ".onnx":
         return "this is a model, not a profile. Profile it with `opgap record`."
+    if file.path.name.startswith("op_summary") and text[0] == "[":
+        return "this is an msProf summary as JSON. Export it as CSV: msprof --export=on --summary-format=csv."
     if gbench.detect(file):
         return (
             "these are Google Benchmark results: averages with no start times, so they have no timeline. "

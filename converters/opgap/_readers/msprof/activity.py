@@ -20,6 +20,8 @@ TASKS = {
     "start_ns": pl.Int64(),
     "dur_ns": pl.Int64(),
     "basis": TEXT,
+    "model": pl.Int64(),  # the graph that it is part of, if any
+    "task": pl.Int64(),  # its id on its stream
     "launch": pl.Int64(),  # the id of the host span that launched it
 }
 RUNS = {

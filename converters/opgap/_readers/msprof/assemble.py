@@ -78,13 +78,10 @@ def read(capture: Capture, _options: Options) -> Trace:
     )
     stepped = kernels.with_columns(step=pl.lit(step).cast(pl.Int64, strict=False))
     kernels = kernels.with_columns(run=pl.lit(add_runs(all_iterations, activities, stepped, builder)).cast(pl.Int32))
-    executions = csv_tables.graph_executions(kernels, args)
     add_tasks(kernels, args, activities, builder)
     del args, stepped
     if not builder.span_count:
         raise capture.error("it has no rows with a start and a duration. Profile a run that executes kernels.")
-    for (device,), own in executions.group_by("device") if executions.height else ():
-        builder.evidence(f"NPU {device}", "graph", own["start"], own["end"], "inferred")
     if any(activity.cut_off for activity in activities):
         builder.cut_anywhere()
     _add_counters(on_device(counters), builder)

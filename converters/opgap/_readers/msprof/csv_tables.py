@@ -6,7 +6,7 @@ import polars as pl
 
 from opgap._model.builder import Builder
 from opgap._model.frames import in_one_piece, stack
-from opgap._model.trace import END, TEXT
+from opgap._model.trace import TEXT
 from opgap._model.vocabulary import counted
 from opgap._readers.capture.files import File
 from opgap._readers.msprof import spelling
@@ -75,8 +75,13 @@ def read_tasks(file: File, builder: Builder) -> tuple[pl.DataFrame, pl.DataFrame
         all_kernels=name != "kernelname",
         cores_told_apart=spelling.tells_cores_apart(all_tasks["task_type"], all_args.columns),
     )
+    ids = {
+        own: all_args[f"{own}_id"].cast(pl.Int64, strict=False)
+        for own in ("model", "task")
+        if f"{own}_id" in all_args.columns and all_args[f"{own}_id"].dtype.is_numeric()
+    }
     basis = "reconstructed" if not intact and _flag_rounded_starts(file, all_tasks, fractions, builder) else "measured"
-    return all_tasks.with_columns(basis=pl.lit(basis, TEXT)), all_args
+    return all_tasks.with_columns(basis=pl.lit(basis, TEXT), **ids), all_args
 
 
 def _other_columns(table: VendorTable, batch: pl.DataFrame, used: set[str | None]) -> pl.DataFrame:
@@ -153,21 +158,3 @@ def read_iterations(file: File, builder: Builder) -> pl.DataFrame:
     lost = found.height - usable.height
     builder.warn("untimed_events", f"{file.path.name}: {counted(lost, 'iteration')} with no times: left out.", lost)
     return usable
-
-
-def graph_executions(tasks: pl.DataFrame, args: pl.DataFrame) -> pl.DataFrame:
-    """`device`, `start` and `end` of each replay of a graph. Task ids rise through one, and start again in the next."""
-    if not {"model_id", "task_id"} <= set(args.columns) or not args["model_id"].dtype.is_numeric():
-        return pl.DataFrame()
-    # A spreadsheet leaves the id that means "no model" as 4.29E+09.
-    in_graph = (args["model_id"] < 0.99 * spelling.NO_MODEL).fill_null(False) & args["task_id"].is_not_null()
-    if not in_graph.any() or not args["task_id"].dtype.is_numeric():
-        return pl.DataFrame()
-    model = ["device", "model_id"]
-    rows = tasks.select("device", "stream", "start_ns", "dur_ns").hstack(args.select("model_id", "task_id"))
-    rows = rows.filter(in_graph).sort("start_ns")
-    # Only the busiest stream: a side stream's first task could be mistaken for the last of the replay before.
-    busiest = rows.filter(pl.col("stream") == pl.col("stream").mode().min().over(model))
-    restart = (pl.col("task_id").diff() <= 0).fill_null(False).cum_sum().over(model)
-    spans = busiest.group_by(*model, restart.alias("replay")).agg(start=pl.col("start_ns").min(), end=END.max())
-    return spans.sort("start")

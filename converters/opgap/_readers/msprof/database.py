@@ -18,6 +18,7 @@ from opgap._model.vocabulary import REGION, counted
 from opgap._readers.capture.files import GZIP_MAGIC, File
 from opgap._readers.msprof import spelling
 from opgap._readers.msprof.activity import COUNTERS, RUNS, TASKS, Activity, highest_rank, model_executions
+from opgap._readers.msprof.forms import read_only
 
 _TEXT_COLUMNS = re.compile(r"name|taskType|opType|opName|groupName|message|component|\w+put(Shapes|DataTypes|Formats)")
 _KERNEL_COLUMNS = ["blockDim", "blockNum", "mixBlockDim", "mixBlockNum"] + [
@@ -71,8 +72,7 @@ def _connect(file: File) -> Iterator[sqlite3.Connection]:
         log = path.with_name(path.name + "-wal")
         with path.open("rb") as disk:
             packed = disk.read(2) == GZIP_MAGIC
-        # `immutable` leaves the folder untouched but ignores a write-ahead log, so one with content is read from a
-        # copy.
+        # Opened read-only, its write-ahead log would be ignored. So one with content is read from a copy.
         logged = log.is_file() and log.stat().st_size > 0
         if packed or logged:
             path = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="opgap-")), "copy.db")
@@ -80,9 +80,7 @@ def _connect(file: File) -> Iterator[sqlite3.Connection]:
                 with target.open("wb") as copy:
                     copy.writelines(source.raw_blocks())
         try:
-            with closing(
-                sqlite3.connect(path.as_uri() + ("" if logged else "?mode=ro&immutable=1"), uri=True)
-            ) as connection:
+            with closing(sqlite3.connect(path) if logged else read_only(path)) as connection:
                 connection.text_factory = lambda data: data.decode(errors="replace")
                 yield connection
         except (sqlite3.Error, UnicodeDecodeError) as error:
@@ -99,7 +97,9 @@ def read_activity(file: File, builder: Builder) -> Activity:
         tasks, args = _tasks(db)
         calls = _add_calls(db, tasks["start_ns"], builder)
         launches = calls.drop_nulls("connectionId").filter(pl.col("connectionId") >= 0)
-        launches = launches.sort(pl.col("name") == "Node@launch").unique("connectionId", keep="last")
+        launches = launches.sort(pl.col("name") == "Node@launch", maintain_order=True).unique(
+            "connectionId", keep="last"
+        )
         tasks = tasks.join(
             launches.select("connectionId", launch="span"), on="connectionId", how="left", maintain_order="left"
         )
@@ -191,15 +191,22 @@ def _tasks(db: _Database) -> tuple[pl.DataFrame, pl.DataFrame]:
     kept = [*ids[1:], "task_type", "groupName", "count", *_KERNEL_COLUMNS]
     args = tasks.select(kept)
     if metrics.height:
-        wide = metrics.pivot("name", index="globalTaskId", values="value", aggregate_function="first")
-        args = args.join(wide, on="globalTaskId", how="left", maintain_order="left")
+        # All replays of a graph's task share its id. The k-th has the k-th value.
+        key = ["globalTaskId", "turn"]
+        metrics = metrics.with_columns(turn=pl.int_range(pl.len()).over("globalTaskId", "name"))
+        wide = metrics.pivot("name", index=key, values="value")
+        turn = tasks.select(pl.col("start_ns").rank("ordinal").over("globalTaskId").cast(pl.Int64) - 1).to_series()
+        args = args.with_columns(turn=turn).join(wide, on=key, how="left", maintain_order="left").drop("turn")
     if args["blockNum"].null_count() < args.height:
         args = args.drop("blockDim", "mixBlockDim")  # which now mean something else
     named = {
         spelling.argument_name(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", c.name)): c for c in args if c.null_count() < len(c)
     }
     tasks = tasks.with_columns(
-        device=pl.col("deviceId").cast(pl.Int32, strict=False), stream=pl.col("streamId").cast(pl.Int32, strict=False)
+        device=pl.col("deviceId").cast(pl.Int32, strict=False),
+        stream=pl.col("streamId").cast(pl.Int32, strict=False),
+        model="modelId",
+        task="taskId",
     )
     return tasks, spelling.one_spelling(pl.DataFrame(named) if named else args, tasks["task_type"] == "AI_VECTOR_CORE")
 

@@ -3,10 +3,28 @@
 import re
 from collections import defaultdict
 from pathlib import Path
+from typing import NamedTuple
 
 from opgap._readers.capture.files import Capture, File
 
-_EXPORT = re.compile(r"(?P<kind>.+?)(?:_slice_(?P<slice>\d+))?_(?P<stamp>\d{14})(?P<ending>\..*)")
+_EXPORT = re.compile(r"(?P<kind>.+?)(?:_slice_\d+)?_(?P<stamp>\d{14})\..*")
+
+
+class _Part(NamedTuple):
+    stamp: str
+    slice: int | None
+    file: File
+
+
+def _newest(parts: list[_Part], *, in_order: bool) -> list[_Part]:
+    latest = {part.slice: part for part in sorted(parts, key=lambda part: part.stamp)}
+    whole = latest.pop(None, None)
+    if whole and 1 in latest and 0 not in latest:  # in a device's own folder, the first slice has no number
+        latest[0], whole = whole, None
+    slices = [part for _, part in sorted(latest.items())]
+    if whole and (not slices or whole.stamp > slices[0].stamp):
+        return [whole]
+    return [part for part in slices if not in_order or part.stamp >= slices[0].stamp]
 
 
 def current_files(capture: Capture, form: str) -> tuple[list[File], int]:
@@ -14,22 +32,15 @@ def current_files(capture: Capture, form: str) -> tuple[list[File], int]:
     files = capture.files(form)
     # torch_npu keeps msprof's own export beside the one that it made from it.
     files = [file for file in files if file.path.parent.name == "ASCEND_PROFILER_OUTPUT"] or files
-    newest: dict[tuple[Path, str], dict[str | None, tuple[str, File]]] = defaultdict(dict)
     current = []
+    tables: dict[tuple[Path, str], list[_Part]] = defaultdict(list)
     for file in files:
         if match := _EXPORT.fullmatch(file.path.name):
-            parts = newest[file.path.parent, match["kind"]]
-            if match["stamp"] >= parts.get(match["slice"], ("",))[0]:
-                parts[match["slice"]] = match["stamp"], file
+            tables[file.path.parent, match["kind"]].append(_Part(match["stamp"], slice_number(file), file))
         else:
             current.append(file)
-    for parts in newest.values():
-        whole = parts.pop(None, None)
-        # Slices are written in order, so one that is older than the first is left from an earlier export.
-        first = parts[min(parts, key=lambda number: int(number or 0))][0] if parts else ""
-        current += (
-            [whole[1]] if whole and whole[0] > first else [file for stamp, file in parts.values() if stamp >= first]
-        )
+    # A table's slices are written in order, but a timeline's by several processes at once.
+    current += [part.file for parts in tables.values() for part in _newest(parts, in_order=form != "timeline")]
     stale = len(files) - len(current)
     if form == "timeline":
         # msprof_*.json holds all that the per-topic timelines beside it do, but for later iterations' marks.

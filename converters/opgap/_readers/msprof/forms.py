@@ -3,6 +3,7 @@
 import re
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 from opgap._readers.capture.files import File
 from opgap._readers.chrome.events import looks_like_events
@@ -32,7 +33,7 @@ def table_form(keys: set[str]) -> str | None:
         return "steps"
     if has("timestamp", "allocationtime") and has("totalreserved", "allocationtotal", "hbm", "memory"):
         return "memory"
-    if {"blockid", "subblockid"} <= keys:
+    if {"blockid", "subblockid"} <= keys or (has("aictime", "aivtime") and not has("opname", "name")):
         return "metrics"
     if ("count" in keys and keys & {"optype", "apiname"}) or {"computing", "free"} <= keys:
         return "totals"
@@ -65,10 +66,17 @@ def detect(file: File) -> str | None:
     return next(filter(None, (table_form(set(header.keys)) for header in header_candidates(file))), None)
 
 
+def read_only(path: Path) -> sqlite3.Connection:
+    """`immutable` leaves the folder untouched."""
+    # SQLite takes no host in a URI, so a Windows share goes into the path: file:////host/share.
+    uri = re.sub(r"^file://(?!/)", "file:////", path.as_uri())
+    return sqlite3.connect(f"{uri}?mode=ro&immutable=1", uri=True)
+
+
 def _tables_of(file: File) -> set[str]:
     """Empty if it cannot be opened as it is: it may be gzipped, or damaged."""
     try:
-        with closing(sqlite3.connect(f"{file.path.absolute().as_uri()}?mode=ro&immutable=1", uri=True)) as database:
+        with closing(read_only(file.path.absolute())) as database:
             return {name for (name,) in database.execute("SELECT name FROM sqlite_master")}
     except (sqlite3.Error, UnicodeDecodeError):
         return {"STRING_IDS"} if b"STRING_IDS" in file.raw_head else set()

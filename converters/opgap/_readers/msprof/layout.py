@@ -1,19 +1,20 @@
 """Which of msProf's files belong to one capture, and what their paths tell."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from pathlib import Path
 
 from opgap._readers.capture.files import File
 from opgap._readers.msprof.forms import TIMED
 from opgap._readers.reader import Forms
 
-OUTPUT_FOLDER = re.compile(
+_OUTPUT_FOLDER = re.compile(
     r"ASCEND_PROFILER_OUTPUT|mindstudio_profiler_output|summary|timeline|device_\d+|host|data|sqlite"
 )
 
 _CAPTURE_FOLDERS = (re.compile(r".*_ascend_(pt|ms)"), re.compile(r"(OP)?PROF_.*"))
-USUAL_NAME = re.compile(
+_RANK_DATABASE = re.compile(r"ascend_(pytorch|mindspore)_profiler_\d+\.db")
+_USUAL_NAME = re.compile(
     r"(op_summary|kernel_details|trace_view|task_time|msprof|ascend_pytorch_profiler|OpBasicInfo)(_slice|_\d+)*\..*"
 )
 
@@ -25,34 +26,40 @@ def _vendor_folder(path: Path, top: Path | None) -> Path | None:
         if found := next((folder for folder in inside if pattern.fullmatch(folder.absolute().name)), None):
             return found
     # A renamed capture still has the vendor's folders in it.
-    if inside and OUTPUT_FOLDER.fullmatch(inside[0].absolute().name) and inside[0].name not in ("data", "host"):
-        return next((folder for folder in inside if not OUTPUT_FOLDER.fullmatch(folder.name)), inside[-1])
+    if inside and _OUTPUT_FOLDER.fullmatch(inside[0].absolute().name) and inside[0].name not in ("data", "host"):
+        return next((folder for folder in inside if not _OUTPUT_FOLDER.fullmatch(folder.name)), inside[-1])
     return None
 
 
 def home(path: Path) -> Path | None:
-    return (_vendor_folder(path, None) or path.parent) if USUAL_NAME.fullmatch(path.name) else None
+    return (_vendor_folder(path, None) or path.parent) if _USUAL_NAME.fullmatch(path.name) else None
 
 
 def group(forms: Forms, top: Path) -> list[tuple[Path, Forms]]:
+    """A capture is what lies in one of the vendor's folders. Any other folder is one if its files fit together."""
     captures: dict[Path, Forms] = defaultdict(dict)
     loose: dict[Path, Forms] = defaultdict(dict)
     for file, form in forms.items():
-        folder = _vendor_folder(file.path, top)
-        (captures[folder] if folder else loose[file.path.parent])[file] = form
+        if folder := _vendor_folder(file.path, top):
+            captures[folder][file] = form
+        else:
+            loose[file.path.parent][file] = form
     for folder, found in loose.items():
-        owner = next((known for known in (folder, folder.parent, folder.parent.parent) if known in captures), None)
         timed = {file: form for file, form in found.items() if form in TIMED}
-        # Slices of one table count as one.
-        whole = Counter(form for form, _ in {(form, _table_name(file)) for file, form in timed.items()})
-        if owner and not timed:
-            captures[owner] |= found
-        elif timed and len(found) > 1 and folder not in captures and max(whole.values(), default=1) == 1:
+        if not timed:
+            # Facts and totals are of the capture that they lie in, if any.
+            if owner := next((above for above in (folder, *folder.parents[:2]) if above in captures), None):
+                captures[owner] |= found
+        elif len(found) > 1 and folder not in captures and _one_of_each(timed):
             captures[folder] = found
         else:
-            # Two tables of one kind outside a capture folder are two captures that someone collected.
             captures |= _by_table(timed)
     return [one for folder, found in captures.items() for one in _apart(folder, found)]
+
+
+def _one_of_each(forms: Forms) -> bool:
+    """Two tables of one form are two captures that someone collected. Slices of one table count as one."""
+    return len({(form, _table_name(file)) for file, form in forms.items()}) == len(set(forms.values()))
 
 
 def _table_name(file: File) -> str:
@@ -69,16 +76,17 @@ def _by_table(forms: Forms) -> dict[Path, Forms]:
 def _apart(folder: Path, forms: Forms) -> list[tuple[Path, Forms]]:
     """Even in a capture's folder, renamed tables, or the databases of several ranks, are captures of their own."""
     renamed = {
-        file: form for file, form in forms.items() if form == "kernels" and not USUAL_NAME.fullmatch(file.path.name)
+        file: form for file, form in forms.items() if form == "kernels" and not _USUAL_NAME.fullmatch(file.path.name)
     }
-    ranks = {
-        file: form for file, form in forms.items() if re.fullmatch(r"ascend_pytorch_profiler_\d+\.db", file.path.name)
-    }
-    own = {
-        path: found for some in (renamed, ranks) if len(tables := _by_table(some)) > 1 for path, found in tables.items()
-    }
-    rest = {file: form for file, form in forms.items() if file not in renamed | ranks} if own else forms
-    return [*own.items(), *([(folder, rest)] if not own or set(rest.values()) & set(TIMED) else [])]
+    ranks = {file: form for file, form in forms.items() if _RANK_DATABASE.fullmatch(file.path.name)}
+    own: dict[Path, Forms] = {}
+    for tables in map(_by_table, (renamed, ranks)):
+        if len(tables) > 1:
+            own |= tables
+    if not own:
+        return [(folder, forms)]
+    rest = {file: form for file, form in forms.items() if file not in renamed and file not in ranks}
+    return [*own.items(), (folder, rest)] if set(rest.values()) & set(TIMED) else list(own.items())
 
 
 def device_in_path(file: File) -> int | None:

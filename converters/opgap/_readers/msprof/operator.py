@@ -1,5 +1,7 @@
 """`msprof op`: single operators with their metrics, and no start times."""
 
+import re
+
 import polars as pl
 
 from opgap._model.builder import Builder
@@ -15,7 +17,8 @@ _ENGINES = {"cube": MATRIX_CORE, "vector": VECTOR_CORE, "mix": MIXED_CORES}
 
 def read_operators(capture: Capture, builder: Builder) -> None:
     rows, args = [], []
-    for file in capture.files("operator"):
+    # Launches are folders named 0, 1, ... 10.
+    for file in sorted(capture.files("operator"), key=lambda file: re.sub(r"\d+", lambda n: n[0].zfill(9), file.place)):
         table = VendorTable(file)
         length = table.time_column("taskduration") or ""
         beside = [other for other in capture.files("metrics") if other.path.parent == file.path.parent]

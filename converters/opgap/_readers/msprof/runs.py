@@ -7,7 +7,7 @@ from opgap._model.columns import times
 from opgap._model.frames import stack
 from opgap._model.trace import END, conform
 from opgap._readers.msprof.activity import RUNS, Activity
-from opgap._readers.msprof.spelling import NO_MODEL
+from opgap._readers.msprof.graphs import IN_GRAPH
 
 DEVICE_NAME = "NPU " + pl.col("device").cast(pl.String)
 _SAME_ITERATION_NS = 1000
@@ -43,7 +43,7 @@ def _add_iterations(iterations: pl.DataFrame, builder: Builder) -> None:
     builder.spans(runs, kind="run")
     for (device,), own in runs.group_by("device", maintain_order=True):
         builder.device(str(device))
-        graph = own.filter(pl.col("model").fill_null(0) < 0.99 * NO_MODEL)
+        graph = own.filter(IN_GRAPH | pl.col("model").is_null())
         builder.evidence(str(device), "graph", *times(graph), "measured")
 
 

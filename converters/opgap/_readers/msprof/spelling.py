@@ -10,7 +10,6 @@ from opgap._model.trace import SPANS, TEXT
 from opgap._model.vocabulary import AI_CPU, MATRIX_CORE, MIXED_CORES, VECTOR_CORE
 from opgap._readers import values
 
-NO_MODEL = 4294967295
 ANY_CORE = "AI Core"  # where the source does not tell matrix from vector work
 
 _ENGINES = {
@@ -27,9 +26,11 @@ _ENGINES = {
     "DSA_SQE": "random-number engine",
     "HCCL": "HCCL",
     "COMMUNICATION": "HCCL",
+    "HCCL_AI_CPU": "HCCL",
+    "CCU": "HCCL",
 }
-_CONTROL = re.compile(r"[A-Z0-9]+(_[A-Z0-9]+)+|Notify[ _](Wait|Record)|Write Value|[SR]DMA.*|Reduce[ _]Inline|Memcpy")
-_COPY = re.compile(r".*(MEMCPY|DMA).*")
+_CONTROL = re.compile(r"[A-Z0-9]+(_[A-Z0-9]+)+|UNKNOWN|Notify[ _](Wait|Record)|Write Value|Reduce[ _]Inline|Memcpy")
+_COPY = re.compile(r"[A-Z0-9_]*(MEMCPY|DMA)[A-Z0-9_]*|[SR]DMA.*|MemcopyAsync")
 _COLLECTIVE = re.compile(r"hcom_.*|.*(Aiv|Aicpu)Kernel", re.DOTALL)
 # Eager kernels, collectives, layout changes and MindSpore nodes carry their type in their name.
 _TYPE_IN_NAME = re.compile(
@@ -45,12 +46,19 @@ def classify(tasks: pl.DataFrame, *, all_kernels: bool, cores_told_apart: bool) 
         found = _ENGINES.get(task_type.upper())
         return ANY_CORE if found == MATRIX_CORE and not cores_told_apart else found
 
+    names = set(tasks["name"].unique().to_list())
+    # A task that is no kernel has no name of its own, and goes by its type.
+    controls = {name for name in tasks["task_type"].unique().drop_nulls() if not engine(name)}
+
     def by_name(name: str) -> str:
-        if _COLLECTIVE.fullmatch(name):
+        # Of an operator that fuses compute and communication, `<name>Aicpu` is the half that communicates.
+        if _COLLECTIVE.fullmatch(name) or (name.endswith("Aicpu") and name.removesuffix("Aicpu") in names):
             return "communication"
-        if all_kernels or not _CONTROL.fullmatch(name):
+        if all_kernels:
             return "compute"
-        return "copy" if _COPY.fullmatch(name) else "group"
+        if _COPY.fullmatch(name):
+            return "copy"
+        return "group" if name in controls or _CONTROL.fullmatch(name) else "compute"
 
     def type_in(name: str) -> str | None:
         match = _TYPE_IN_NAME.fullmatch(name)

@@ -9,10 +9,12 @@ from opgap._model.frames import stack
 from opgap._model.trace import SPANS, TEXT
 from opgap._model.vocabulary import WORK
 from opgap._readers.msprof.activity import Activity
+from opgap._readers.msprof.graphs import note_replays, with_replay_launches
 from opgap._readers.msprof.runs import DEVICE_NAME
 
 _SAME_KERNEL_NS = 300  # files of one export disagree by 30 ns, and by 250 ns where starts went through doubles
 HOUR_NS = 3600 * 10**9
+_FROM_THE_TWIN = ("row", "part", "launch", "stream", "model", "task", "op_type", "engine")
 _IS_WORK = pl.col("kind").is_in(WORK)
 
 
@@ -24,7 +26,8 @@ def add_tasks(kernels: pl.DataFrame, args: pl.DataFrame, activities: list[Activi
     if not tasks.height:
         builder.warn("no_kernels", "The capture has host calls, but no kernel ran on the device.")
         return
-    tasks = _mark_collective_steps(tasks)
+    tasks = with_replay_launches(_mark_collective_steps(tasks))
+    note_replays(tasks, builder)
     streams = tasks["stream"].drop_nulls().unique()
     stream = pl.col("stream").replace_strict(
         streams, ("stream " + streams.cast(pl.String)).cast(TEXT), default=None, return_dtype=TEXT
@@ -82,7 +85,7 @@ def _without_repeats(kernels: pl.DataFrame, others: pl.DataFrame) -> pl.DataFram
     )
     theirs = others.select(pl.all().gather(twin))
     kernels = kernels.with_columns(
-        *(pl.coalesce(name, theirs[name]) for name in ("row", "part", "launch", "stream", "op_type", "engine")),
+        *(pl.coalesce(name, theirs[name]) for name in _FROM_THE_TWIN),
         start_ns=pl.coalesce(theirs["start_ns"], "start_ns") if rounding else "start_ns",
         basis=pl.when(theirs["start_ns"].is_null()).then("basis"),
     )
@@ -93,13 +96,13 @@ def _without_repeats(kernels: pl.DataFrame, others: pl.DataFrame) -> pl.DataFram
 def _mark_collective_steps(tasks: pl.DataFrame) -> pl.DataFrame:
     """The copies and kernels that carry out a collective are parts of it, not work of their own."""
     carrier = pl.col("name").cat.ends_with("Kernel") & (pl.col("kind") == "communication")
+    nameless = pl.col("name").cat.starts_with("KERNEL_")  # named after its task type, as LCCL's kernels are
     part = np.zeros(tasks.height, bool)
     for (device,), whole in tasks.filter(pl.col("kind") == "communication", ~carrier).group_by("device"):
         here = pl.col("device") == device
         computing = tasks.filter(here, pl.col("kind") == "compute")["stream"].drop_nulls().unique()
-        suspect = flags(
-            tasks, here & (carrier | ((pl.col("kind") == "copy") & ~pl.col("stream").is_in(computing.to_list())))
-        )
+        transfer = (pl.col("kind") == "copy") & ~pl.col("stream").is_in(computing.to_list())
+        suspect = flags(tasks, here & (carrier | nameless | transfer))
         middle = tasks.filter(suspect).select(pl.col("start_ns") + pl.col("dur_ns") // 2).to_series().to_numpy()
         part[suspect] = covered_by(whole).covered(middle, middle + 1) > 0
     return tasks.with_columns(kind=pl.when(pl.Series(part)).then(pl.lit("group", SPANS["kind"])).otherwise("kind"))

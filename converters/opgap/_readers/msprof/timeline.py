@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from opgap._model.builder import Builder
-from opgap._model.columns import nullable, parent_rows, per_value
+from opgap._model.columns import having, nullable, parent_rows, per_value
 from opgap._model.intervals import Ints
 from opgap._model.trace import TEXT, conform
 from opgap._readers.capture.files import File
@@ -17,6 +17,8 @@ from opgap._readers.msprof.activity import COUNTERS, RUNS, TASKS, Activity, high
 
 _HARDWARE = ("Ascend Hardware", "Step Trace")
 _COLLECTIVES = ("HCCL", "Communication")
+_HOST = ("CANN", "Python", "AscendCL", "GE", "Runtime")
+_STEP = re.compile(r"(?:^|::)ProfilerStep#(\d+)")  # MindSpore puts its module in front
 _KEYS = ["pid", "tid", "start_ns"]
 _INT = pl.Int64()
 
@@ -28,11 +30,13 @@ def read_activity(files: list[File], default_device: int | None, builder: Builde
         raise files[-1].error("it is cut off, so any launch or task may be missing. Export the profile again.")
     slices = timeline.phase("X")
     process = per_value(slices["pid"], lambda pid: timeline.processes.get(pid, ""))
+    collective, derived = process.is_in(_COLLECTIVES), process == "Overlap Analysis"
+    typed = slices["pid"].is_in(slices.filter(timeline.argument(slices, "Task Type").is_not_null())["pid"].implode())
     # A file that is cut off may have lost the process names.
-    typed = slices.filter(timeline.argument(slices, "Task Type").is_not_null())["pid"].unique().to_list()
-    hardware = process.is_in(_HARDWARE) | (slices["pid"].is_in(typed) & ~process.is_in(_COLLECTIVES))
-    collective = process.is_in(_COLLECTIVES)
-    derived = process == "Overlap Analysis"
+    hardware = process.is_in(_HARDWARE) | (typed & ~collective & (_HARDWARE[0] not in timeline.processes.values()))
+    # The device's other processes show the same tasks again: by core, by scope, by fused part.
+    of_device = having(slices["pid"], lambda pid: timeline.labels.get(pid, "").startswith("NPU"))
+    views = (typed | of_device) & ~(hardware | collective | derived | process.is_in(_HOST))
     builder.inform(
         "overlap_analysis",
         "The vendor's Overlap Analysis tracks are left out: the budget holds the same.",
@@ -42,9 +46,9 @@ def read_activity(files: list[File], default_device: int | None, builder: Builde
     device = slices["pid"].cast(pl.String).replace_strict(devices, default=None, return_dtype=pl.Int32)
     slices = slices.with_columns(device=device)
 
-    host = slices.filter(~(hardware | collective | derived))
-    is_step = host["name"].cat.starts_with("ProfilerStep#")
-    step = pl.col("name").cast(pl.String).str.extract(r"#(\d+)").cast(_INT, strict=False)
+    host = slices.filter(~(hardware | collective | derived | views))
+    is_step = having(host["name"], _STEP.search)
+    step = pl.col("name").cast(pl.String).str.extract(_STEP.pattern).cast(_INT, strict=False)
     steps = conform(host.filter(is_step).drop("device").with_columns(step=step), RUNS)
     calls = _add_calls(timeline, host.filter(~is_step), builder)
 
@@ -62,6 +66,7 @@ def read_activity(files: list[File], default_device: int | None, builder: Builde
     parts = (
         _hardware_tasks(timeline, on_device.filter(~is_iteration)),
         _collectives(timeline, slices.filter(collective)),
+        slices.filter(views).with_columns(kind=pl.lit("group"), track=per_value(process.filter(views), str.lower)),
     )
     tasks = pl.concat(conform(part, {**TASKS, "id": pl.Int32(), "pid": TEXT, "tid": TEXT}) for part in parts)
     tasks = tasks.with_columns(row=pl.col("id"), launch=_launches(timeline, tasks, calls, builder))
@@ -87,9 +92,9 @@ def read_activity(files: list[File], default_device: int | None, builder: Builde
 
 def _devices(timeline: Timeline, default: int | None) -> dict[str, int | None]:
     """Since 2024 a pid packs the host's pid, a number for the process, and the device in its low five bits."""
-    pids = [pid for pid in timeline.processes if pid.isdecimal()]
+    pids = [pid for pid in timeline.processes if pid.isdecimal() and int(pid) >> 10]
     packed = [int(pid) >> 10 for pid in pids if timeline.processes[pid] != "Python"]
-    is_packed = len(packed) > 1 and len(set(packed)) == 1 and packed[0] > 0
+    is_packed = len(packed) > 1 and len(set(packed)) == 1
     found: dict[str, int | None] = {}
     for pid in timeline.events["pid"].unique().to_list():
         labelled = re.fullmatch(r"NPU\s*(\d{1,4})", timeline.labels.get(pid, ""))
@@ -113,11 +118,16 @@ def _hardware_tasks(timeline: Timeline, rows: pl.DataFrame) -> pl.DataFrame:
     rows = spelling.classify(
         rows, all_kernels=False, cores_told_apart=spelling.tells_cores_apart(rows["task_type"], [])
     )
-    phase = pl.col("task_type").is_null() & pl.col("cat").is_not_null()  # forward, backward and so on, of an iteration
+    untyped = pl.col("task_type").is_null()
+    phase = untyped & pl.col("cat").is_not_null()  # forward, backward and so on, of an iteration
+    # Among tasks with a type, one without is a range that the user marked, or a stage of another task.
+    is_range = untyped & (rows["task_type"].null_count() < rows.height)
     return rows.with_columns(
         stream=pl.when(~phase).then(pl.col("tid").cast(pl.String).cast(pl.Int32, strict=False)),
         track=pl.when(phase).then(pl.lit("iteration phases")),
-        kind=pl.when(phase).then(pl.lit("group")).otherwise(pl.col("kind").cast(pl.String)),
+        kind=pl.when(phase | is_range).then(pl.lit("group")).otherwise(pl.col("kind").cast(pl.String)),
+        model=timeline.argument(rows, "Model Id", dtype=_INT),
+        task=timeline.argument(rows, "Task Id", dtype=_INT),
     )
 
 
@@ -173,9 +183,10 @@ def _launches(timeline: Timeline, tasks: pl.DataFrame, calls: pl.DataFrame, buil
 def _framework_operators(
     timeline: Timeline, tasks: pl.DataFrame, calls: pl.DataFrame, builder: Builder
 ) -> pl.DataFrame:
-    """The torch operator behind each task, by `row`."""
+    """The framework's operator behind each task, by `row`."""
     flows = timeline.flows("async_npu")
     operators = calls.filter(pl.col("cat") == "cpu_op")
+    operators = operators if operators.height else calls  # MindSpore's have no category
     flows = flows.with_columns(framework_op=operators["name"].gather(slices_at(operators, flows)))
     ends = flows.select("framework_op", *(pl.col(f"{key}_to").alias(key) for key in _KEYS)).unique(_KEYS, keep="first")
     timeline.note_other_flows(builder, "HostToDevice", "async_npu")
