@@ -1,5 +1,6 @@
-"""`python -m samples` makes all samples again. It needs the `onnxruntime` and `openvino` extras."""
+"""`python -m samples` makes all samples again. It needs the `onnxruntime` and `openvino` extras, and PyTorch."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -47,8 +48,26 @@ def benchmark_app(folder: Path) -> None:
             shutil.copy(Path(scratch, name), folder / name)
 
 
+def pytorch_traces(folder: Path) -> None:
+    import torch
+
+    torch.set_num_threads(1)
+    layers = torch.nn.Linear(256, 512), torch.nn.GELU(), torch.nn.LayerNorm(512), torch.nn.Linear(512, 256)
+    eager, inputs = torch.nn.Sequential(*layers).eval(), torch.randn(64, 256)
+    for name, model in (("eager.json", eager), ("compiled.json", torch.compile(eager))):
+        steps = torch.profiler.schedule(wait=0, warmup=2, active=5, repeat=1)
+        with torch.no_grad(), torch.profiler.profile(schedule=steps, record_shapes=True) as profiler:
+            for _ in range(7):
+                model(inputs)
+                profiler.step()
+        profiler.export_chrome_trace(str(folder / name))
+        trace = json.loads((folder / name).read_bytes())
+        del trace["host_name"], trace["traceName"]  # of the machine that recorded it
+        (folder / name).write_text(json.dumps(trace).replace("}, {", "},\n{") + "\n", encoding="utf-8")
+
+
 def main() -> None:
-    for name in ("onnxruntime", "openvino"):
+    for name in ("onnxruntime", "openvino", "pytorch"):
         (HERE / name).mkdir(exist_ok=True)
     onnxruntime_profile(HERE / "onnxruntime" / "profile.json", "attention", [(1, 128, 256)] * 8, pause_after=4)
     lengths = [256 if run in (7, 13, 14) else 64 for run in range(1, 17)]
@@ -56,6 +75,7 @@ def main() -> None:
         HERE / "onnxruntime" / "larger-inputs.json", "attention", [(1, length, 256) for length in lengths]
     )
     benchmark_app(HERE / "openvino")
+    pytorch_traces(HERE / "pytorch")
     stories.write_all(HERE / "msprof-synthetic")
 
 

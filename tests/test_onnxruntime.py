@@ -5,7 +5,17 @@ import pytest
 
 import opgap
 from opgap._readers.chrome import halves
-from tests.support.checks import arguments, assert_round_trip, assert_same, codes, device, gaps, work
+from tests.support.checks import (
+    arguments,
+    assert_budget_is_whole,
+    assert_round_trip,
+    assert_same,
+    codes,
+    device,
+    findings,
+    gaps,
+    work,
+)
 from tests.support.make import ort_event, ort_node, ort_run, ort_text, write
 from tests.support.paths import ORT, corpus
 
@@ -227,3 +237,60 @@ def test_the_event_cap_leaves_the_rest_unobserved():
     trace = opgap.load(corpus("onnxruntime/local-event-cap-tail"))
     assert [d.count for d in trace.diagnostics if d.code == "event_cap"] == [4002]
     assert gaps(trace)[-1][::2] == ("truncated", 20_424_141 * US)
+
+
+def test_a_search_node_computes_between_the_executions_of_its_subgraph(load):
+    execute = "SequentialExecutor::Execute"
+    events = [ort_node("fc", 21, 8), ort_event("Session", execute, 20, 10), ort_node("beam", 10, 80, "BeamSearch")]
+    trace = load([*events, ort_run(0, 100)])
+    assert work(trace) == [("beam", 10 * US, 10 * US), ("fc", 21 * US, 8 * US), ("beam", 30 * US, 60 * US)]
+    assert_budget_is_whole(trace)
+
+
+@pytest.mark.parametrize("category", ["node", "", "Op"])
+def test_a_node_whose_category_was_changed_is_still_a_node(load, category):
+    assert work(load([ort_node("a", 1, 3).replace('"Node"', f'"{category}"'), ort_run(0, 5)]), "name") == [("a",)]
+
+
+def _webgpu(name, start):
+    return ort_event("Api", f"{name}&MatMul&Program", start, 40, -1)
+
+
+def test_webgpu_events_of_unnamed_nodes_are_linked_by_type(load):
+    nodes = [ort_node(f"MatMul_{n}", 9010 + 10 * n, 5, "MatMul", "WebGpu") for n in range(2)]
+    trace = load([*nodes, ort_run(9000, 200), _webgpu("", 0), _webgpu("", 50)])
+    assert work(trace, "name", "start_ns") == [("MatMul_0", 9010 * US), ("MatMul_1", 9060 * US)]
+
+
+def test_webgpu_events_of_no_known_node_are_not_taken_to_be_on_the_hosts_clock(load):
+    trace = load([ort_node("a", 10, 5, "Relu", "WebGpu"), ort_run(0, 200), _webgpu("other", 0)])
+    assert device(trace)["budget_ns"]["unobserved"] == 200 * US
+
+
+def test_replays_of_a_captured_graph_keep_their_kernels_and_their_shape(load):
+    nodes = [ort_node(name, 9010, 5, "MatMul", "WebGpu", input_type_shape=[{"float": [2]}]) for name in "ab"]
+    runs = [ort_run(9000, 200), ort_run(10_000, 900), *(ort_run(start, 200) for start in (11_000, 12_000))]
+    kernels = [_webgpu(name, 1000 * run + start) for run in range(4) for name, start in (("a", 0), ("b", 60))]
+    trace = load([*nodes, *runs, *kernels])
+    assert work(trace, "run", "start_ns")[2:4] == [(2, 10_010 * US), (2, 10_070 * US)]
+    assert ("~device_queue", 10_050 * US, 10_070 * US) in gaps(trace)
+    assert "shape-change" not in findings(trace)
+
+
+@pytest.mark.parametrize("copies_in_runs", [True, False])
+def test_uploading_the_weights_is_outside_the_window(load, copies_in_runs):
+    events = [event for event in _cuda("1.14") if copies_in_runs or "Memcpy" not in event]
+    summary = device(load([ort_event("Kernel", "MemcpyHostToDevice", 300, 100, -1, stream="7"), *events]))
+    assert (summary["start_ns"], summary["budget_ns"]["compute"]) == (1000 * US, 160 * US)
+
+
+@pytest.mark.parametrize("args", [{}, {"qnn_timing_source": "HOST"}, {"ov_exec_type": "jit"}])
+def test_a_providers_own_kernel_events_are_not_measured_work(load, args):
+    trace = load([ort_node("a", 1, 8, provider="QNN"), ort_run(0, 10), ort_event("Kernel", "total", 1, 8, -1, **args)])
+    assert (work(trace), device(trace)["budget_ns"]["unobserved"]) == ([], 10 * US)
+
+
+@pytest.mark.parametrize(("provider", "name"), [("Tensorrt", "TensorRT"), ("NvTensorRTRTX", "NvTensorRTRTX")])
+def test_providers_that_share_a_gpu_are_one_device(load, provider, name):
+    trace = load([event.replace('"CUDAE', f'"{provider}E') if "Conv" in event else event for event in _cuda("1.14")])
+    assert [one.name for one in trace.devices] == [f"{name}+CUDA"]

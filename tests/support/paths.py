@@ -11,7 +11,13 @@ SYNTHETIC = SAMPLES / "msprof-synthetic"
 ORT = SAMPLES / "onnxruntime" / "profile.json"
 OPENVINO = SAMPLES / "openvino"
 CORPUS = Path(os.environ.get("OPGAP_CORPUS") or ROOT.parent / "shared" / "corpus")
-ALL_SAMPLES = [*sorted((SAMPLES / "onnxruntime").glob("*.json")), OPENVINO, *sorted(SYNTHETIC.iterdir())]
+PYTORCH = SAMPLES / "pytorch"
+ALL_SAMPLES = [
+    *sorted(ORT.parent.glob("*.json")),
+    *sorted(PYTORCH.glob("*.json")),
+    OPENVINO,
+    *sorted(SYNTHETIC.iterdir()),
+]
 
 needs_corpus = pytest.mark.skipif(not CORPUS.is_dir(), reason="no corpus of real profiles: set OPGAP_CORPUS")
 

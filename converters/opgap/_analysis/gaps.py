@@ -101,8 +101,8 @@ def _remarks(scene: Scene, claim: Claim) -> list[Diagnostic]:
     elif claim.cause == "no_device_events" and not scene.device.work_recorded:
         code, count = "no_device_events", 1
         message = (
-            f"The profile has no events from {name}, so its runs are unobserved. Its operators' times are the host's: "
-            "a launch, or a wait for the device."
+            f"The profile has no usable events from {name}, so its runs are unobserved. "
+            "Its operators' times are the host's: a launch, or a wait for the device."
         )
     elif claim.cause == "unattributed" and not scene.stated("unattributed"):
         code, count = "gaps_estimated", len(claim.time)

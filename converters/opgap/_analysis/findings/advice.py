@@ -32,7 +32,10 @@ _GENERAL = {
 }
 _BY_RUNTIME = {
     "onnxruntime": {
-        "launch": "Enable graph capture (enable_cuda_graph, enableGraphCapture), or raise the batch size.",
+        "launch": (
+            "Capture the graph (the provider option enable_cuda_graph, or the session entry "
+            "ep.webgpuexecutionprovider.enableGraphCapture), or raise the batch size."
+        ),
         "dispatch": "Set graph_optimization_level to ORT_ENABLE_ALL, simplify Loop bodies, or raise the batch size.",
         "setup": "Bind inputs on the device with IOBinding, so that a run copies nothing first.",
         "teardown": "Bind outputs with IOBinding, so that a run neither allocates nor copies them.",
@@ -52,7 +55,8 @@ _BY_RUNTIME = {
     },
     "msprof": {
         "launch": (
-            "Use graph mode, fuse small operators, or raise the batch size. With torch_npu, try TASK_QUEUE_ENABLE=2."
+            "Use graph mode, fuse small operators, or raise the batch size. "
+            "If torch_npu must stay in eager mode, try TASK_QUEUE_ENABLE=2."
         ),
         "unattributed": (
             "The host's launch times tell it: they are in the timeline or database of a capture with API tracing on."

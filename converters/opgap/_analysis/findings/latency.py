@@ -35,7 +35,7 @@ def _shapes(case: Case) -> pl.DataFrame | None:
 
 
 def _signatures(case: Case, shapes: pl.DataFrame) -> Ints:
-    """For each run, a number that differs where its operators' input shapes do."""
+    """For each run, a number that differs where its operators' input shapes do; 0 if it has none."""
     # An operator that some runs lack, being too short or on another branch, says nothing of their shapes.
     kinds = shapes.filter(pl.col("run").n_unique().over("name") == shapes["run"].n_unique())
     # Distinct shapes only, so that a loop with more trips over the same ones is no other shape.
@@ -72,12 +72,10 @@ def shape_change(case: Case) -> Iterator[Finding]:
         cost = np.zeros(len(runs), np.int64)
         order = np.argsort(signatures, kind="stable")
         for same in np.split(order, np.flatnonzero(np.diff(signatures[order])) + 1):
-            if (
-                len(same) > 1
-                and same[0] > 0
-                and latency[same[0]] >= thresholds.SLOW_RATIO * (usual := np.median(latency[same[1:]]))
-            ):
-                cost[same[0]] = latency[same[0]] - usual
+            first, later = same[0], same[1:]
+            if len(later) and first > 0 and signatures[first]:
+                usual = np.median(latency[later])
+                cost[first] = latency[first] - usual if latency[first] >= thresholds.SLOW_RATIO * usual else 0
     else:
         return
     if (hit := cost >= thresholds.SLOW_FLOOR_NS).any():

@@ -8,9 +8,11 @@ import polars as pl
 from opgap._model import units
 from opgap._model.builder import Builder
 from opgap._model.columns import flags, having, times
-from opgap._model.intervals import Flags, containing
+from opgap._model.intervals import NEVER, Ints, containing, ints
 from opgap._model.trace import TEXT
 from opgap._model.vocabulary import counted
+from opgap._readers.onnxruntime.linking import linked_to_nodes
+from opgap._readers.onnxruntime.missing import without_nodes
 from opgap._readers.onnxruntime.providers import CPU
 
 # If the promptest kernel follows its node within this time, the two clocks are taken to be one.
@@ -19,8 +21,8 @@ _ROUNDING_NS = 2000
 _COPY = re.compile(r"Memcpy|Memset|hipMem")
 
 
-def add_device_events(events: pl.DataFrame, args: pl.DataFrame, host: pl.DataFrame, builder: Builder) -> None:
-    """`host` holds the host's spans, each with its `line` in the file and its id as `span`."""
+def add_device_events(events: pl.DataFrame, args: pl.DataFrame, host: pl.DataFrame, builder: Builder) -> Ints:
+    """Returns the starts of the work. `host` has the host's spans, each with its `line` and its id as `span`."""
 
     def arg(name: str) -> pl.Expr:
         return pl.lit(args[name].cast(pl.String)) if name in args.columns else pl.lit(None, pl.String)
@@ -46,73 +48,43 @@ def add_device_events(events: pl.DataFrame, args: pl.DataFrame, host: pl.DataFra
         node_type=pl.col("op_type").cast(pl.String),
         node_start="start_ns",
     )
-    # Means dressed as events (Intel's provider), and a provider's own API calls, are not device work.
-    is_work = flags(
-        events, ((pl.col("cat") == "Kernel") & ~name.str.starts_with("OV::")) | pl.col("program").is_not_null()
-    )
+    # Other providers write means, totals, compilation and their own API calls as `Kernel` events too.
+    is_kernel = (pl.col("cat") == "Kernel") & pl.coalesce(arg("stream"), "call").is_not_null()
+    is_work = flags(events, is_kernel | pl.col("program").is_not_null())
     if not is_work.all():
         other = events.filter(~is_work)
         ids = builder.spans(other.drop("op_type"), kind="group", track="provider events")
         builder.arguments("device event", ids, args.filter(~is_work))
     if not is_work.any():
-        return
-    events = _linked(events.filter(is_work), nodes)
+        return ints([])
+    runs = host.filter(pl.col("kind") == "run").sort("start_ns")
+    replays = without_nodes(runs, host.drop_nulls("device"))
+    events = linked_to_nodes(events.filter(is_work), nodes, runs, replays)
     usual = events["device"].drop_nulls().mode().sort()
     fallback = usual[0] if len(usual) else next((name for name in builder.devices if name != CPU), "GPU")
-    runs = host.filter(pl.col("kind") == "run").sort("start_ns")
-    for (device,), own in events.with_columns(pl.col("device").fill_null(fallback)).group_by(
-        "device", maintain_order=True
-    ):
-        _add_device(str(device), own, args[own["row"]], nodes, runs, builder)
-
-
-def _linked(events: pl.DataFrame, nodes: pl.DataFrame) -> pl.DataFrame:
-    """Each event with its node's `span`, `device`, `engine` and `node_start`, where it has one."""
-    appended = pl.col("program").is_not_null() | pl.col("call").is_not_null()
-    found = ["span", "device", "engine", "node_start"]
-    # In-tree CUDA and ROCm: a kernel stands after its node, which it names from release 1.14 on.
-    named = events.filter(~appended, pl.col("node").is_not_null()).join_asof(
-        nodes.drop("node_type"), on="line", by="node", check_sortedness=False
-    )
-    unnamed = (
-        events.filter(~appended, pl.col("node").is_null())
-        .join_asof(nodes.drop("node"), on="line", check_sortedness=False)
-        .with_columns(pl.when(pl.col("op_type") == pl.col("node_type")).then(pl.col(found)))
-    )
-    # Appended events come in their nodes' order: the k-th burst under a name belongs to that node's k-th call.
-    calls = nodes.with_columns(turn=pl.int_range(pl.len()).over("node"), calls=pl.len().over("node").cast(pl.Int64))
-    late = events.filter(appended).with_columns(burst=pl.struct("node", "call").rle_id())
-    burst = pl.col("burst").rank("dense").over("node").cast(pl.Int64) - 1
-    count = pl.len().over("node").cast(pl.Int64)
-    late = (
-        late.join(calls.select("node", "calls").unique(), on="node", how="left", maintain_order="left")
-        .with_columns(burst=burst, count=count, position=pl.int_range(pl.len()).over("node"))
-        .with_columns(
-            turn=pl.when(pl.col("burst").max().over("node") + 1 == pl.col("calls"))
-            .then("burst")
-            .when(pl.col("count") % pl.col("calls") == 0)
-            .then(pl.col("position") * pl.col("calls") // pl.col("count"))
-        )
-        .join(calls.select("node", "turn", *found), on=["node", "turn"], how="left", maintain_order="left")
-    )
-    return pl.concat(part.select(*events.columns, *found) for part in (named, unnamed, late)).sort("row")
+    by_device = events.with_columns(pl.col("device").fill_null(fallback)).group_by("device", maintain_order=True)
+    starts = [_add_device(str(device), own, args[own["row"]], nodes, runs, builder) for (device,), own in by_device]
+    return np.concatenate(starts)
 
 
 def _add_device(
     device: str, events: pl.DataFrame, args: pl.DataFrame, nodes: pl.DataFrame, runs: pl.DataFrame, builder: Builder
-) -> None:
+) -> Ints:
     # CUDA corrects the clock of copies but not of kernels, so each gets its own check.
     shifts = {copy: _clock_shift(events.filter(pl.col("copy") == copy), runs) for copy in (False, True)}
     only_copies = events["copy"].all()
     trusted = None not in shifts.values() and not only_copies
     shift = pl.when("copy").then(_least_shift(events, True, shifts)).otherwise(_least_shift(events, False, shifts))
+    # Uploading and packing the weights is part of loading the model, which has no budget.
+    loading = pl.col("node_start").is_null() & (pl.col("start_ns") + shift < (runs["start_ns"].first() or -NEVER))
+    detail = loading | (not trusted)
     spans = events.with_columns(
         pl.col("start_ns") + shift,
         name=pl.when(pl.col("program").is_not_null() & (pl.col("node") != ""))
         .then(pl.col("node").cast(TEXT))
         .otherwise("name"),
         device=pl.lit(device),
-        kind=pl.when(not trusted).then(pl.lit("group")).when("copy").then(pl.lit("copy")).otherwise(pl.lit("compute")),
+        kind=pl.when(detail).then(pl.lit("group")).when("copy").then(pl.lit("copy")).otherwise(pl.lit("compute")),
     )
     ids = builder.spans(spans, basis="measured" if trusted else "reconstructed")
     builder.arguments("device event", ids, args.hstack(events.select("program", "node")))
@@ -125,7 +97,7 @@ def _add_device(
             else f"{device}'s events fit their runs on no one clock"
         )
         builder.warn("device_clock", f"{problem}. They are drawn as details, and its runs are unobserved.")
-        return
+        return ints([])
     linked = events["span"].is_not_null().to_numpy()
     builder.links(events["span"].drop_nulls(), ids[linked])
     # A run in which the device has nodes but no event has lost them.
@@ -134,7 +106,8 @@ def _add_device(
     asked = containing(start, end + 1, nodes.filter(device=device)["node_start"].to_numpy())
     blind = np.setdiff1d(asked[asked >= 0], seen)
     builder.evidence(device, "no_device_events", start[blind], end[blind], "inferred")
-    loose = int((~linked).sum())
+    work = spans.filter(pl.col("kind") != "group")
+    loose = work["node_start"].null_count()
     builder.inform("unlinked_work", f"{counted(loose, 'event')} of {device} could be tied to no node.", loose)
     if applied:
         builder.warn(
@@ -142,6 +115,7 @@ def _add_device(
             f"{device}'s events have a clock of their own. They were moved by {units.duration(applied)}, the least at "
             "which none precedes its node. They may have run later, so the causes of its gaps are estimates.",
         )
+    return work["start_ns"].to_numpy()
 
 
 def _least_shift(events: pl.DataFrame, copy: bool, shifts: dict[bool, int | None]) -> int:
@@ -161,9 +135,15 @@ def _clock_shift(events: pl.DataFrame, runs: pl.DataFrame) -> int | None:
     start, end = times(runs)
     linked = events.drop_nulls("node_start")
     if not linked.height:
+        if events["program"].is_not_null().any():
+            return None  # WebGPU counts from its first dispatch, which would pass for a time of the host's
         begun = events["start_ns"].to_numpy()
-        near: Flags = (begun >= 0) & (begun <= end.max(initial=0) + _SAME_CLOCK_NS)
-        return 0 if near.all() and (containing(start, end, begun) >= 0).any() else None
+        in_a_run = (containing(start, end, begun) >= 0).any()
+        if events["copy"].all():  # they may all be of loading, or trail a run that did not wait for them
+            fits = in_a_run or begun.max() < start.min(initial=NEVER)
+        else:
+            fits = in_a_run and begun.max() <= end.max() + _SAME_CLOCK_NS
+        return 0 if fits and begun.min() >= 0 else None
     least = int(linked.select((pl.col("node_start") - pl.col("start_ns")).max()).item())
     run = containing(start, end + 1, linked["node_start"].to_numpy())
     overrun = times(linked)[1][run >= 0] - end[run[run >= 0]]

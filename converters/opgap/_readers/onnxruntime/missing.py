@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 
 from opgap._model.builder import Builder
 from opgap._model.columns import times
-from opgap._model.intervals import Intervals, containing
+from opgap._model.intervals import Flags, Intervals, Ints, containing
 from opgap._model.trace import END
 from opgap._model.vocabulary import Fact, counted
 from opgap._readers.chrome.events import Damage
@@ -29,12 +29,24 @@ def note_damage(spans: pl.DataFrame, damage: Damage, builder: Builder) -> None:
         # That session's first events were overwritten, so its first run has lost nodes.
         if len(later := start[line >= first]):
             _state("truncated", [later.min()], [later[0]], builder)
-    # The replay of a captured graph is a run without nodes.
+
+
+def without_nodes(runs: pl.DataFrame, nodes: pl.DataFrame) -> pl.DataFrame:
+    return runs.filter(~_holding(runs, nodes["start_ns"].to_numpy()))
+
+
+def _holding(runs: pl.DataFrame, moments: Ints) -> Flags:
+    (start, end), moments = times(runs), np.sort(moments)
+    return np.searchsorted(moments, start) < np.searchsorted(moments, end, "right")
+
+
+def note_replays(spans: pl.DataFrame, work_starts: Ints, builder: Builder) -> None:
+    """The replay of a captured graph is a run without nodes. Its kernels may still be recorded."""
     if not all(device.is_host for device in builder.devices.values()):
-        runs = (spans["kind"] == "run").to_numpy()
-        nodes = np.sort(start[spans["device"].is_not_null().to_numpy()])
-        empty = np.searchsorted(nodes, start[runs]) == np.searchsorted(nodes, end[runs], "right")
-        _state("no_device_events", start[runs][empty], end[runs][empty], builder)
+        replays = without_nodes(spans.filter(kind="run"), spans.select("device", "start_ns").drop_nulls())
+        seen = _holding(replays, work_starts)
+        _state("graph", *times(replays.filter(seen)), builder)
+        _state("no_device_events", *times(replays.filter(~seen)), builder)
 
 
 def note_truncation(

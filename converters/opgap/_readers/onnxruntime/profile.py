@@ -8,19 +8,21 @@ import polars as pl
 
 from opgap._model.builder import Builder
 from opgap._model.columns import flags, groups, nullable, per_value, times
-from opgap._model.intervals import Ints
+from opgap._model.intervals import Ints, ints
 from opgap._model.nesting import open_before, outer_first
 from opgap._model.trace import END, SPANS, TEXT
 from opgap._model.vocabulary import counted
 from opgap._readers.capture.files import File
 from opgap._readers.onnxruntime import providers
 from opgap._readers.onnxruntime.device_events import add_device_events
-from opgap._readers.onnxruntime.missing import note_damage, note_truncation
+from opgap._readers.onnxruntime.missing import note_damage, note_replays, note_truncation
 from opgap._readers.onnxruntime.parsing import Parsed, parse
+from opgap._readers.own_time import own_time
 
 _TICK_NS = 1000  # start and duration are each cut down to whole microseconds
 _STAMP = re.compile(r"(\d{4})-(\d\d)-(\d\d)_(\d\d)-(\d\d)-(\d\d)(?:_(\d{3}))?")
 _MEMORY = {"mem_bytes_in_use": "memory in use", "mem_arena_held": "memory held by the arena"}
+_CONTROL_FLOW = ["Loop", "If", "Scan", "SequenceMap"]
 _NODE = pl.col("cat") == "Node"
 _FENCE = _NODE & (pl.col("name").cat.ends_with("_fence_before") | pl.col("name").cat.ends_with("_fence_after"))
 _ON_DEVICE = pl.col("cat").is_in(["Kernel", "Api"])
@@ -34,6 +36,10 @@ def read_profile(file: File, builder: Builder) -> None:
     for name in ("op_name", "provider"):
         known = args.drop_in_place(name).cast(pl.String).cast(TEXT) if name in args.columns else pl.lit(None, TEXT)
         events = events.with_columns(known.alias(name))
+    # An editor's find-and-replace, or a script, may have changed the categories.
+    category = per_value(events["cat"], str.capitalize)
+    is_node = pl.col("name").cat.ends_with("_kernel_time") & ~category.is_in(["Kernel", "Api"])
+    events = events.with_columns(cat=pl.when(is_node).then(pl.lit("Node", TEXT)).otherwise(category))
     events = events.with_row_index("line")
     if not args.width:
         args = pl.DataFrame(schema={"none": pl.Int64}).clear(events.height)  # so that rows can still be picked
@@ -64,9 +70,12 @@ def read_profile(file: File, builder: Builder) -> None:
     _memory_counters(spans, args, builder)
     builder.arguments("node", spans["span"], args)
     del args
-    if device_events[0].height:
-        add_device_events(*device_events, spans, builder)
+    _add_searches(spans, builder)
+    work_starts = add_device_events(*device_events, spans, builder) if on_device.any() else ints([])
+    if "CUDA" in builder.devices and not on_device.any():
+        builder.inform("no_cuda_kernels", "Only a build with --enable_cuda_profiling records CUDA's kernels.")
     note_damage(spans, parsed.damage, builder)
+    note_replays(spans, work_starts, builder)
     note_truncation(spans, markers, dropped, parsed.damage.cut_off, builder)
 
 
@@ -174,6 +183,14 @@ def _nest(events: pl.DataFrame, builder: Builder) -> tuple[Ints, Ints]:
         parent[inner[inside]] = outer[inside]
     builder.inform("clamped", f"{counted(clamped, 'event')} outlasted a parent by rounding: cut by 1 us.", clamped)
     return parent, end
+
+
+def _add_searches(spans: pl.DataFrame, builder: Builder) -> None:
+    """Unlike a Loop, a node such as BeamSearch computes between the executions of its subgraph."""
+    holders = spans.filter(~pl.col("op_type").is_in(_CONTROL_FLOW), kind="group", device=providers.CPU)
+    if holders.height:
+        executions = spans.filter(pl.col("parent").is_in(holders["span"].cast(pl.Int32).implode()))
+        builder.spans(own_time(holders, executions).drop("parent", "kind", "basis"), kind="compute", basis="inferred")
 
 
 def _declare_devices(spans: pl.DataFrame, builder: Builder) -> None:

@@ -16,7 +16,7 @@ _TITLES = {
     "vitisai": "VitisAI",
     "webgpu": "WebGPU",
 }
-_ONE_GPU = (("TensorRT", "CUDA"), ("MIGraphX", "ROCm"))
+_ONE_GPU = (("TensorRT", "NvTensorRTRTX", "CUDA"), ("MIGraphX", "ROCm"))
 _FUSED = re.compile(r"(Dml)FusedNode|(\w+?)ExecutionProvider_")
 
 
@@ -26,8 +26,9 @@ def device_of(provider: str) -> str:
 
 
 def sharing_a_gpu(devices: list[str | None]) -> Callable[[str], str]:
-    """Kernels of these pairs of providers run on one GPU, so neither is idle while the other works."""
-    joint = {name: "+".join(pair) for pair in _ONE_GPU if set(pair) <= set(devices) for name in pair}
+    """Kernels of these providers run on one GPU, so none is idle while another works."""
+    present = ([name for name in family if name in devices] for family in _ONE_GPU)
+    joint = {name: "+".join(names) for names in present for name in names}
     return lambda name: joint.get(name, name)
 
 

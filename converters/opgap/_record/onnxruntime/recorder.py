@@ -18,6 +18,7 @@ from opgap._record.base import Recorder, now
 
 # With any other provider, nodes may be compiled, and the optimized model cannot be saved.
 _SAVES_ITS_GRAPH = {"CPUExecutionProvider", "CUDAExecutionProvider", "ROCMExecutionProvider", "AzureExecutionProvider"}
+_OPTIONS_CHANGED = ("enable_profiling", "profile_file_prefix", "optimized_model_filepath")
 
 
 class OnnxRuntimeRecorder(Recorder):
@@ -61,14 +62,11 @@ class OnnxRuntimeRecorder(Recorder):
     def _open(self, model: Any, sess_options: Any = None, providers: Sequence[Any] | None = None, **more: Any) -> Any:
         options = sess_options or self._runtime.SessionOptions()
         names = {one if isinstance(one, str) else one[0] for one in providers or ["CPUExecutionProvider"]}
-        was = (
-            options.enable_profiling,
-            options.profile_file_prefix,
-            options.optimized_model_filepath,
-            options.log_severity_level,
-        )
+        # A plugin provider is added to the options, not named in `providers`.
+        saves_graph = names <= _SAVES_ITS_GRAPH and not getattr(options, "has_providers", bool)()
+        was = {name: getattr(options, name) for name in _OPTIONS_CHANGED}
         options.enable_profiling, options.profile_file_prefix = True, str(Path(self._folder.name, "profile"))
-        if not options.optimized_model_filepath and names <= _SAVES_ITS_GRAPH:
+        if not options.optimized_model_filepath and saves_graph:
             options.optimized_model_filepath = str(Path(self._folder.name, "optimized.onnx"))
             if sess_options is None:
                 # Weights in a file of their own keep the graph small, and under protobuf's 2 GB.
@@ -80,13 +78,8 @@ class OnnxRuntimeRecorder(Recorder):
         try:
             return self._runtime.InferenceSession(model, options, providers, **more)
         finally:
-            if sess_options is not None:
-                (
-                    options.enable_profiling,
-                    options.profile_file_prefix,
-                    options.optimized_model_filepath,
-                    options.log_severity_level,
-                ) = was
+            for name, value in was.items() if sess_options is not None else ():
+                setattr(options, name, value)
 
     def _find_zero(self, created_after: int | None) -> tuple[int, int]:
         """The profile's zero on our steady clock, and how far that may be off.

@@ -8,7 +8,7 @@ import psutil
 
 from opgap._model import tensors
 from opgap._model.builder import Builder
-from opgap._model.errors import UsageError, quoted
+from opgap._model.errors import OpgapError, UsageError, quoted
 from opgap._model.resources import optional
 from opgap._record.feeds import Bounds, Port, for_ports
 from opgap._record.onnxruntime.recorder import OnnxRuntimeRecorder
@@ -25,10 +25,18 @@ class OnnxRuntime:
             psutil.cpu_count(logical=False) or 1, len(getattr(psutil.Process(), "cpu_affinity", list)()) or 1024
         )
         self._fixed: dict[str, int] = {}
-        self._session = self._runtime.InferenceSession(setup.model, **self._keywords())
+        self._session = self._open()
         self.ports = self._ports()
         if wanted := for_ports("--reshape", setup.reshape, self.ports):
             self._fix_dimensions(wanted)
+
+    def _open(self) -> Any:
+        keywords = self._keywords()
+        session = self._runtime.InferenceSession(self._setup.model, **keywords)
+        # Where a provider cannot start, ONNX Runtime goes on with the CPU.
+        if (provider := keywords["providers"][0][0]) not in session.get_providers():
+            raise OpgapError(f"{provider} could not start. Check its driver and libraries, or choose another --device.")
+        return session
 
     def _ports(self) -> list[Port]:
         def dtype(text: str) -> np.dtype[Any]:
@@ -53,7 +61,7 @@ class OnnxRuntime:
                         f"ONNX Runtime cannot change a fixed dimension of {quoted(one.name)}. "
                         "Export the model with a free one."
                     )
-        self._session = self._runtime.InferenceSession(self._setup.model, **self._keywords())
+        self._session = self._open()
         self.ports = [
             Port(port.name, port.dtype, wanted[port.name][-1]) if port.name in wanted else port
             for port in self._ports()
@@ -85,6 +93,9 @@ class OnnxRuntime:
                 f"--config {quoted(next(iter(for_provider)))} is no attribute of SessionOptions, and no session.* "
                 "entry. Check its name."
             )
+        if provider == "WebGpuExecutionProvider":  # which ignores the options that it is handed from Python
+            for key, value in for_provider.items():
+                options.add_session_config_entry(f"ep.webgpuexecutionprovider.{key}", value)
         return {"sess_options": options, "providers": [(provider, for_provider)]}
 
     def profiled(self, label: str) -> tuple[Run, Callable[[], Builder]]:
