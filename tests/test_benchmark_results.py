@@ -79,3 +79,30 @@ def test_json_and_console_of_one_run_agree(release):
     diff = opgap.diff(corpus(f"gbench/row_kinds/{release}.json"), corpus(f"gbench/row_kinds/{release}.console.txt"))
     assert len(diff["benchmarks"]) >= 6
     assert all(abs(change["change"]) < 0.01 for change in diff["benchmarks"])
+
+
+def _console(path, *rows, titles=""):
+    return write(path, "\n".join([f"Benchmark Time CPU Iterations {titles}", *rows]))
+
+
+def test_a_benchmark_may_be_called_mean_or_cv(tmp_path):
+    names = ("BM_reduce_mean", "BM_reduce_median", "BM_resize_cv")
+    before, after = (_console(tmp_path / t, *(f"{name} {t} ns {t} ns 9" for name in names)) for t in "14")
+    assert [(one["subject"], one["change"]) for one in opgap.diff(before, after)["benchmarks"]] == [
+        (n, 3) for n in names
+    ]
+
+
+@pytest.mark.parametrize(
+    ("titles", "counters", "name"),
+    [("a rate", "2 1.5M/s", "rate"), ("UserCounters...", "a=nan my rate=1.5M/s", "my rate")],
+)
+def test_counters_in_columns_or_with_spaces_in_their_names(tmp_path, titles, counters, name):
+    path = _console(tmp_path / "a", f"BM_a 1 ns 1 ns 9 {counters}", titles=titles)
+    assert opgap.diff(path, path, metric=name)["headline"]["before"] == 1_500_000
+
+
+def test_a_benchmark_that_stopped_running_fails_the_gate(tmp_path):
+    before = _console(tmp_path / "a", "BM_a 1 ns 1 ns 9", "BM_b<int, float> 1 ns 1 ns 9")
+    after = _console(tmp_path / "b", "BM_a 1 ns 1 ns 9", "BM_b<int, float> ERROR OCCURRED: 'no memory'")
+    assert opgap.diff(before, after, fail_above="5%")["failed"]

@@ -190,3 +190,66 @@ def test_the_sorted_table_of_the_cpp_tool_has_a_share_and_a_total(tmp_path):
 def test_a_reports_latency_may_have_a_decimal_comma(tmp_path, latency):
     trace = opgap.load(_report(tmp_path, **{"latency (ms)": latency}))
     assert device(trace)["window_ns"] == 64_125_000
+
+
+def _log(path, header, *requests, latency="9.00 ms"):
+    """Synthetic, in the C++ tool's layout. A request is a list of (name, kernel, milliseconds)."""
+    row = "{} EXECUTED layerType: Convolution execType: {} realTime (ms): {} cpuTime (ms): 0.000"
+    lines = ["[Step 1/11] Parsing and validating input arguments"]
+    for number, nodes in enumerate(requests):
+        lines += [f"[ INFO ] {header} for {number}-th infer request:", *(row.format(*node) for node in nodes)]
+    return write(path, "\n".join([*lines, f"[ INFO ]    Average:       {latency}\n"]))
+
+
+@pytest.mark.parametrize("header", ["Sort performance counts", "Performance counts sorted"])
+@pytest.mark.parametrize(("times", "is_sorted"), [((5, 3), True), ((3, 5), False)])
+def test_the_requests_of_a_sorted_log_are_not_added_up(tmp_path, header, times, is_sorted):
+    nodes = [(name, "jit_avx2", time) for name, time in zip("ab", times, strict=True)]
+    trace = opgap.load(_log(tmp_path / "a.log", header, nodes, nodes))
+    assert (device(trace)["budget_ns"]["compute"], "node_order" in codes(trace)) == (8 * MS, is_sorted)
+
+
+def test_a_latency_under_a_millisecond_is_logged_in_microseconds(tmp_path):
+    log = _log(tmp_path / "a.log", "Performance counts", [("a", "jit_avx2", 0.2)], latency="227.36 us")
+    assert device(opgap.load(log))["window_ns"] == 227_360
+
+
+@pytest.mark.parametrize(
+    "requests",
+    [
+        [[("a", "convolution_gpu_bfyx", 1)], [("a", "jit_avx2", 5)]],
+        [[("subgraph0: a", "convolution_gpu_bfyx", 1), ("subgraph1: b", "jit_avx2", 5)]],
+    ],
+    ids=["AUTO", "HETERO"],
+)
+def test_work_of_two_devices_is_not_passed_off_as_ones(tmp_path, requests):
+    trace = opgap.load(_log(tmp_path / "a.log", "Performance counts", *requests))
+    assert (device(trace)["name"], "several_devices" in codes(trace)) == ("GPU+CPU", True)
+
+
+def test_the_gpus_alphabetical_order_is_noticed_despite_a_prefix(tmp_path):
+    nodes = [(name, "reorder_data__f16", 1) for name in ("conv", "reorder:conv_0", "fc")]
+    assert "node_order" in codes(opgap.load(_log(tmp_path / "a.log", "Performance counts", nodes)))
+
+
+def test_synchronous_requests_do_not_queue(tmp_path):
+    path = _report(tmp_path, avg_latency=100, nireq=4, number_of_parallel_infer_requests=4, API="sync")
+    assert gaps(opgap.load(path))[0][0] == "~unattributed"
+
+
+def test_the_cpp_tools_json_with_sorted_nodes_and_more_requests_than_streams(tmp_path):
+    node = {"%": 1.0, "name": "a", "node_type": "Conv", "status": "EXECUTED", "exec_type": "jit_", "real_time": 5.0}
+    write(tmp_path / "benchmark_x_counters_report.json", json.dumps({"detailed_performance": [{"nodes": [node]}]}))
+    report = {"configuration_setup": {"nireq": 4, "CPU_streams_num": 2}, "execution_results": {"latency_avg": 10}}
+    write(tmp_path / "benchmark_report.json", json.dumps(report))
+    trace = opgap.load(tmp_path)
+    assert (gaps(trace), "node_order" in codes(trace)) == ([("~request_queue", 5 * MS, 10 * MS)], True)
+
+
+def test_a_total_whose_name_was_blanked_is_no_node(tmp_path):
+    trace = opgap.load(write(tmp_path / "c.csv", COUNTERS.replace("Total;", ";")))
+    assert device(trace)["budget_ns"]["compute"] == 55_606_000
+
+
+def test_a_gpus_output_node_counts_once():
+    assert "Result" not in [one["op_type"] for one in device(corpus("openvino/gpu-arc140t-exec-graph"))["operators"]]

@@ -1,5 +1,6 @@
 """The recorders and `opgap record`, on the real runtimes."""
 
+import queue
 import time
 from datetime import timedelta
 
@@ -271,3 +272,59 @@ def test_a_models_external_weights_are_left_as_they_were(tmp_path):
     opgap.record(path, runtime="onnxruntime", iterations=2)
     assert (weights.read_bytes(), weights.stat().st_mtime_ns) == before
     assert set(tmp_path.iterdir()) == {path, weights}
+
+
+def test_a_stateful_model_gives_the_same_results_under_the_recorder():
+    openvino = import_openvino()
+    ops, ones = openvino.opset13, np.ones((1, 50_000), np.float32)
+
+    def results(wrap):
+        given = ops.parameter(ones.shape, np.float32)
+        total = ops.add(ops.read_value(ops.constant(0 * ones), "sum", np.float32, list(ones.shape)), given)
+        graph = openvino.Model([ops.result(total)], [ops.assign(total, "sum")], [given])
+        model = wrap(openvino.Core().compile_model(graph, "CPU", {"PERF_COUNT": "YES"}))
+        found = [model(ones), model(ones)]
+        model.reset_state()
+        return [result[0][0, 0] for result in (*found, model(ones), model.infer_new_request(ones))]
+
+    assert results(opgap.OpenVINORecorder) == results(lambda model: model) == [1, 2, 1, 1]
+
+
+@pytest.mark.parametrize("how", ["wait_for", "callback", "unwrapped"])
+def test_an_asynchronous_inference_is_recorded_however_its_end_is_learnt(how):
+    request, called = _compiled().create_infer_request(), queue.SimpleQueue()
+    with opgap.OpenVINORecorder(request) as recorder:
+        if how == "callback":
+            recorder.set_callback(called.put, "mine")
+        for _ in range(3):
+            recorder.start_async(FEED)
+            if how == "wait_for":
+                assert recorder.wait_for(60_000)
+            elif how == "callback":
+                assert called.get(timeout=60) == "mine"
+            request.wait()
+    assert device(recorder.trace)["runs"]["count"] == 3
+
+
+def test_a_plugin_may_have_no_counters_before_its_first_inference(monkeypatch):
+    """As the NPU's has none. The CPU stands in for it."""
+    request_type = import_openvino().InferRequest
+    real = request_type.profiling_info
+
+    def counters(request):
+        if request.latency <= 0:
+            raise RuntimeError("no inference has run")
+        return real.__get__(request)
+
+    monkeypatch.setattr(request_type, "profiling_info", property(counters))
+    with opgap.OpenVINORecorder(_compiled()) as model:
+        model(FEED)
+    assert "node_times_are_means" not in codes(model.trace)
+
+
+def test_a_provider_that_cannot_start_is_an_error_and_not_a_recording_of_the_cpu(cli, monkeypatch):
+    runtime = optional("onnxruntime", "onnxruntime")
+    monkeypatch.setattr(runtime, "get_available_providers", lambda: ["CUDAExecutionProvider", "CPUExecutionProvider"])
+    monkeypatch.setattr("warnings.warn", lambda *_: None)
+    done = cli("record", "builtin:dense", "--runtime", "onnxruntime", "--device", "cuda")
+    assert (done.status, "CUDAExecutionProvider could not start" in done.err) == (1, True)

@@ -16,10 +16,11 @@ from opgap._readers.capture.files import File
 
 _CONSOLE_HEADER = re.compile(r"^\s*Benchmark\s+Time\s+CPU\s+Iterations", re.MULTILINE)
 _CONSOLE_ROW = re.compile(r"(\S.*?)\s+([\d.e+-]+) (ns|us|ms|s)\s+([\d.e+-]+) \3\s+\d+(.*)")
-_COUNTER = re.compile(r"(\S+)=([-+]?[\d.]+(?:e[-+]?\d+)?)([kKMGTP]i?|[munpf])?(?:/s|s)?(?=\s|$)")
+_COUNTER = re.compile(r"(?<!\S)([^\s=][^=]*)=(?:([-+]?[\d.]+(?:e[-+]?\d+)?)([kKMGTP]i?|[munpf])?(?:/s|s)?(?=\s|$)|\S*)")
 _POWERS = dict(zip("fpnumkMGTP", (-5, -4, -3, -2, -1, 1, 2, 3, 4, 5), strict=True)) | {"": 0, "K": 1}
 _AGGREGATE = re.compile(r"(.*)_(mean|median|stddev|cv|BigO|RMS)")
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
+_LONGEST_LINE = 10_000
 _TIMES = ("real_time", "cpu_time")
 _NOT_COUNTERS = {
     "iterations",
@@ -62,6 +63,7 @@ def best_of(files: Iterable[File]) -> File | None:
 def read(file: File) -> Benchmarks:
     form = detect(file)
     rows = list(_json_rows(file) if form == "json" else _csv_rows(file) if form == "csv" else _console_rows(file))
+    _mark_aggregates(rows)
     samples: dict[tuple[str, str, str | None], list[float]] = defaultdict(list)
     for row in rows:
         if row.failure is None and row.aggregate in (None, "mean", "median", "stddev"):
@@ -77,14 +79,10 @@ def read(file: File) -> Benchmarks:
         unit = "ns" if metric in _TIMES else match[1] if (match := re.search(r"\((\w+)\)$", metric)) else ""
         if own := samples.get((name, metric, None)):
             measurements.append(Measurement(name, metric, unit, tuple(own)))
-        elif middle := samples.get((name, metric, "median")) or samples.get(
-            (name, metric, "mean")
-        ):  # only aggregates were kept
-            measurements.append(
-                Measurement(
-                    name, metric, unit, (middle[0],), next(iter(samples.get((name, metric, "stddev"), [])), None)
-                )
-            )
+        elif middle := samples.get((name, metric, "median")) or samples.get((name, metric, "mean")):
+            # Only aggregates were kept.
+            spread = next(iter(samples.get((name, metric, "stddev"), [])), None)
+            measurements.append(Measurement(name, metric, unit, (middle[0],), spread))
     if not measurements:
         raise file.error("no benchmark in it has a result. Run the benchmark again.")
     failures = (
@@ -98,10 +96,13 @@ def read(file: File) -> Benchmarks:
     )
 
 
-def _named(name: str) -> _Row:
-    """In CSV and on the console, only the name tells an aggregate."""
-    match = _AGGREGATE.fullmatch(name)
-    return _Row(match[1], match[2]) if match else _Row(name)
+def _mark_aggregates(rows: list[_Row]) -> None:
+    """Where only its name tells an aggregate, `BM_reduce_mean` is one only if there is a `BM_reduce_stddev`."""
+    names = {row.name for row in rows}
+    for row in rows:
+        match = None if row.aggregate else _AGGREGATE.fullmatch(row.name)
+        if match and not names.isdisjoint((f"{match[1]}_stddev", f"{match[1]}_RMS")):
+            row.name, row.aggregate = match[1], match[2]
 
 
 def _json_rows(file: File) -> Iterator[_Row]:
@@ -138,7 +139,7 @@ def _csv_rows(file: File) -> Iterator[_Row]:
         if timed["realtime"] is None:
             raise file.error('"real_time" holds text that is not a number. Run the benchmark again.')
         for index, cells in enumerate(batch.iter_rows(named=True)):
-            row = _named((cells["name"] or "").strip())
+            row = _Row((cells["name"] or "").strip())
             row.unit = (cells["timeunit"] or "ns").strip()
             row.values = {
                 own.get(key) or table.titles[key]: value
@@ -152,19 +153,33 @@ def _csv_rows(file: File) -> Iterator[_Row]:
 
 
 def _console_rows(file: File) -> Iterator[_Row]:
+    titles: list[str] = []
     for number, line in enumerate(_COLOUR.sub("", file.text()).split("\n"), 1):
-        if failed := re.match(r"\s*(\S+)\s+(?:ERROR OCCURRED|SKIPPED): *(.*)", line):
+        if len(line) > _LONGEST_LINE:
+            continue
+        if header := _CONSOLE_HEADER.match(line):
+            titles = [title for title in line[header.end() :].split() if title != "UserCounters..."]
+        elif failed := re.match(r"\s*(\S.*?)\s+(?:ERROR OCCURRED|SKIPPED): *(.*)", line):
             yield _Row(failed[1], failure=failed[2].strip().strip("'"))
-        elif len(line) < 10_000 and (match := _CONSOLE_ROW.fullmatch(line.strip())):
-            row = _named(match[1])
+        elif match := _CONSOLE_ROW.fullmatch(line.strip()):
             try:
-                row.unit, row.values = match[3], {"real_time": float(match[2]), "cpu_time": float(match[4])}
-                for name, value, scale in _COUNTER.findall(match[5]):
-                    # Byte rates are in powers of 1024, whether or not a release says so.
-                    binary = scale.endswith("i") or (name == "bytes_per_second" and scale in "kMGTP")
-                    row.values[name] = float(value) * (1024.0 if binary else 1000.0) ** _POWERS[scale[:1]]
+                times = {"real_time": float(match[2]), "cpu_time": float(match[4])}
+                yield _Row(match[1], unit=match[3], values=times | _counters(match[5], titles))
             except ValueError:
                 raise file.error(
                     "a time or a counter is not a number. Save the output again.", f"line {number}"
                 ) from None
-            yield row
+
+
+def _counters(text: str, titles: list[str]) -> dict[str, float]:
+    """With --benchmark_counters_tabular, their names are the header's `titles`."""
+    if titles and len(cells := text.split()) >= len(titles):
+        text = " ".join(f"{title}={cell}" for title, cell in zip(titles, cells, strict=False))
+    found = {}
+    for name, value, scale in _COUNTER.findall(text):
+        if not value:  # nan, inf or a label
+            continue
+        # Byte rates are in powers of 1024, whether or not a release says so.
+        binary = scale.endswith("i") or (name == "bytes_per_second" and scale in "kMGTP")
+        found[name] = float(value) * (1024.0 if binary else 1000.0) ** _POWERS[scale[:1]]
+    return found

@@ -42,6 +42,8 @@ def host_bound(case: Case) -> Iterator[Finding]:
         message += "Its cause is unknown: the profile does not say what the host did."
     else:
         message += f"The main cause is {cause} ({units.share(causes[cause], overhead)} of it): {CAUSE_MEANINGS[cause]}."
+    if case.ledger.device.means:
+        message += " These are means, so warm-up and changed input shapes count too."
     if not case.run_count:
         one = f"One gap of {units.duration(end - start)} is most of it. " if 2 * (end - start) > overhead else ""
         message += f" {one}With no runs marked, start-up and pauses between inferences count too."

@@ -14,12 +14,14 @@ from opgap._readers.openvino.times import parse_time
 # Fields can touch, and names hold spaces, so the labels are the anchors.
 _ROW = re.compile(r"\s*(?:\[ INFO \] )?(.*?)\s*((?:Status\.)?(?:EXECUTED|NOT_RUN|OPTIMIZED_OUT))\s*(layerType:.*)")
 _FIRST_STEP = "[Step 1/"
+_BLOCK = re.compile("[Pp]erformance counts")
+_SORTED = re.compile("counts sorted|Sort performance counts")  # the Python tool, and the C++ one
 _LABEL = re.compile(r"(layerType|execType|realTime|cpuTime|cpu|proportion)\s*(\(ms\))?:")
 _IN_LOG = {
     "first_ns": r"First inference took ([\d.]+) ms",
     "iterations": r"Count:\s+(\d+) iterations",
-    "mean_ns": r"(?:Average|AVG):\s+([\d.]+) ms",
-    "median_ns": r"(?:Median|Latency):[ \t]+([\d.]+) ms",
+    "mean_ns": r"(?:Average|AVG):\s+([\d.]+ [mu]s)",
+    "median_ns": r"(?:Median|Latency):[ \t]+([\d.]+ [mu]s)",
     "requests": r"(\d+) inference requests",
     "streams": r"NUM_STREAMS\W+(\d+)|using (\d+) streams",
     "device": r"Execution Devices:\s*\[\s*'?([\w.]+)|DEVICE: (\w+)",
@@ -39,6 +41,7 @@ _IN_REPORT = {
     "batch": r"batchsize",
     "chosen_requests": r"nireq|numberinferrequests",
     "report_type": r"reporttype",
+    "api": r"api",
     "error": r"error",
 }
 
@@ -60,12 +63,13 @@ class Report:
     precision: str | None = None
     version: str | None = None
     report_type: str | None = None
+    api: str | None = None
     error: str | None = None
 
     def fill(self, name: str, text: str) -> None:
         """Keys repeat for each group of shapes: the first is that of the whole."""
         if getattr(self, name) is None and (text := text.strip()):
-            if name in ("device", "precision", "version", "report_type", "error"):
+            if name in ("device", "precision", "version", "report_type", "api", "error"):
                 setattr(self, name, text)
                 return
             try:
@@ -126,7 +130,7 @@ def read_log_counters(file: File, options: Options) -> Counters:
     text = _last_run(file)
     blocks: list[list[Row]] = [[]]
     for number, line in enumerate(text.split("\n"), 1):
-        if "Performance counts" in line:
+        if _BLOCK.search(line):
             blocks.append([])
         elif "layerType:" in line and (match := _ROW.match(line)):
             parts = _LABEL.split(match[3])[1:]
@@ -143,8 +147,10 @@ def read_log_counters(file: File, options: Options) -> Counters:
     unit = "ms" if any("." in row.first("realtime") for row in blocks[0]) else "us"
     counters = to_counters(file, blocks, unit, options, [])
     counters.coarse = False
-    counters.in_order = "counts sorted" not in text
-    counters.drops_seconds = not counters.in_order and "Status." in text
+    if _SORTED.search(text):
+        times = [node.real_ns for node in counters.blocks[0]]
+        counters.in_order = times != sorted(times, reverse=True)  # -pcsort no_sort has the same header
+        counters.drops_seconds = "Status." in text
     if any(node.name.endswith("...") for node in counters.blocks[0]):
         counters.remarks["short_names"] = (
             "The log cuts long names short. -report_type average_counters saves them whole."

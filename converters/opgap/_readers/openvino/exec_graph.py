@@ -40,6 +40,12 @@ def runtime_graph(layers: list[Layer]) -> RuntimeGraph:
             facts[f"{side}_shapes"] = tensors.shapes(dimensions for _, dimensions in ports)
             facts[f"{side}_types"] = tensors.types(kind for kind, _ in ports)
         real_ns = number(layer, "execTimeMcs") * 1000
+        # The GPU plugin repeats an output node, with its time, as a Result.
+        feeders = [ordered[position[key]] for key in layer.fed_by if key in position]
+        if layer.layer_type == "Result" and any(
+            number(one, "execOrder") == number(layer, "execOrder") for one in feeders
+        ):
+            real_ns = 0
         kernel = layer.data.get("primitiveType", "")
         known = {name: text for name, text in facts.items() if text}
         nodes.append(

@@ -15,7 +15,7 @@ from opgap._readers.openvino.nodes import (
     Counters,
     Node,
     RuntimeGraph,
-    device_of,
+    devices_of,
     lay_out,
     note_silent_nodes,
     per_inference,
@@ -32,14 +32,12 @@ def add_counters(builder: Builder, counters: Counters, report: Report, graph: Ru
             'Compile the model with {"PERF_COUNT": "YES"} (benchmark_app: '
             "-pc), and read the counters after an inference."
         )
-    device = declare_device(builder, report, nodes)
+    device = declare_device(builder, report, counters.blocks)
     if graph:
         order = graph.order(nodes)
         nodes, times = graph.describe([nodes[index] for index in order]), times[:, order]
         builder.describe(graph=graph.graph)
-    elif not counters.in_order or (
-        device.startswith("GPU") and [n.name for n in nodes] == sorted(n.name for n in nodes)
-    ):
+    elif not counters.in_order or (device.startswith("GPU") and _alphabetical(nodes)):
         builder.warn(
             "node_order", "The nodes are sorted, not in execution order. The execution graph (-exec_graph_path) has it."
         )
@@ -89,10 +87,24 @@ def add_counters(builder: Builder, counters: Counters, report: Report, graph: Ru
         )
 
 
-def declare_device(builder: Builder, report: Report, nodes: list[Node]) -> str:
-    device = report.device or device_of(nodes)
-    if device.partition(":")[0] in ("AUTO", "MULTI", "BATCH") and device_of(nodes) != "Device":
-        device = device_of(nodes)
+def _alphabetical(nodes: list[Node]) -> bool:
+    """As the GPU plugin lists them. It ignores a prefix such as `reorder:`."""
+    names = [node.name for node in nodes]
+    return any(keys == sorted(keys) for keys in (names, [name.split(":", 1)[-1] for name in names]))
+
+
+def declare_device(builder: Builder, report: Report, requests: list[list[Node]]) -> str:
+    seen = devices_of(requests)
+    device = report.device or next(iter(seen), "Device")
+    if len(seen) > 1:
+        device = "+".join(seen)
+        builder.warn(
+            "several_devices",
+            f"The nodes ran on {' and '.join(seen)}, and are counted together: the counters give no device its own "
+            "latency. Benchmark one device at a time.",
+        )
+    elif seen and device.partition(":")[0] in ("AUTO", "MULTI", "BATCH"):
+        device = seen[0]
     builder.device(device, is_host=device == "CPU", means=not device.startswith(("NPU", "MYRIAD")))
     precision = report.precision and tensors.types([report.precision])
     builder.settings(threads=report.threads, precision=precision, streams=report.streams, requests=report.requests)
@@ -167,17 +179,19 @@ def _cause_of_the_rest(counters: Counters, report: Report, device: str, rest_ns:
         return "truncated"
     if "cut_off" in counters.remarks or counters.coarse:
         return "truncated"
+    # The C++ tool reports -nireq even where it runs one request at a time.
+    requests = 1 if report.api == "sync" else report.requests or 1
     # Left to itself, the CPU plugin asks for as many requests as it has streams.
-    streams = report.streams or (report.requests if device == "CPU" and not report.chosen_requests else 1)
-    if (report.requests or 1) > (streams or 1):
-        known = counted(report.streams, "stream") if report.streams else "an unknown number of streams"
-        builder.warn(
-            "request_queue",
-            f"{report.requests} requests shared {known}, so the rest of the latency is mostly waiting. "
-            "To see the host's overhead, run with -nireq 1.",
-        )
-        return "request_queue"
-    return "unattributed"
+    streams = report.streams or (requests if device == "CPU" and not report.chosen_requests else 1)
+    if requests <= streams:
+        return "unattributed"
+    reason = (
+        f"shared {counted(streams, 'stream')}, so the rest of the latency is mostly waiting."
+        if report.streams
+        else "ran on an unknown number of streams, so the rest of the latency may be waiting. The console log tells."
+    )
+    builder.warn("request_queue", f"{requests} requests {reason} To see the host's overhead, run with -nireq 1.")
+    return "request_queue"
 
 
 def _warn_of_the_form(counters: Counters, builder: Builder) -> None:

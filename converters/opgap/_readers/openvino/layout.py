@@ -18,7 +18,7 @@ _SIGNS = (
     ("npu text", re.compile(r"^Task\(\w+\):.*Time\(us\):", re.MULTILINE)),
     ("graph", re.compile(r"<net\b.*execTimeMcs=", re.DOTALL)),
     ("printed", re.compile(r"\A\W*<[\w.]*ProfilingInfo")),
-    ("sorted", re.compile(r'"report_type"\s*:\s*"sorted"')),
+    ("sorted", re.compile(r'"report_type"\s*:\s*"sorted"|"detailed_performance"[^]]*"%"\s*:')),
     ("counters", re.compile(r'"(avg|detailed)_performance"')),
     (
         "report",

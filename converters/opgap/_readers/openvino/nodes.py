@@ -1,6 +1,7 @@
 """OpenVINO's per-node counters, and how they are laid on a timeline. The recorder shares this."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -14,6 +15,11 @@ from opgap._model.trace import TEXT
 from opgap._model.vocabulary import HOST_CPU, MATRIX_CORE, VECTOR_CORE, Basis, counted
 
 _ENGINES = {"CPU": HOST_CPU, "DPU": MATRIX_CORE, "Shave": VECTOR_CORE, "SW": VECTOR_CORE, "DMA": "DMA"}
+_KERNEL_SIGNS = (
+    ("NPU", re.compile(r"\b(DPU|Shave)\b")),
+    ("GPU", re.compile(r"_gpu|bfyx|ocl[:_]|__f(16|32)|__[iu]8")),
+    ("CPU", re.compile(r"jit_|brg|ref_|gemm_|acl_")),
+)
 _SUBGRAPH = re.compile(r"subgraph\d+: ")  # HETERO's prefix, which the runtime model's names lack
 
 
@@ -31,6 +37,10 @@ class Node:
     def own_name(self) -> str:
         match = _SUBGRAPH.match(self.name)
         return self.name[match.end() :] if match else self.name
+
+    @property
+    def subgraph(self) -> str | None:
+        return self.name.removesuffix(self.own_name).rstrip(": ") or None
 
     @property
     def time_ns(self) -> int:
@@ -77,17 +87,14 @@ def engine_of(exec_type: str) -> str | None:
     return _ENGINES.get(exec_type)
 
 
-def device_of(nodes: Sequence[Node]) -> str:
-    """The plugin, from the names of its kernels."""
-    kernels = " ".join(node.exec_type for node in nodes)
-    for device, sign in (
-        ("NPU", r"\b(DPU|Shave)\b"),
-        ("GPU", r"_gpu|bfyx|ocl[:_]|__f(16|32)"),
-        ("CPU", r"jit_|brg|ref_|gemm_|acl_"),
-    ):
-        if re.search(sign, kernels):
-            return device
-    return "Device"
+def devices_of(requests: Sequence[Sequence[Node]]) -> list[str]:
+    """The plugins, from the names of their kernels. Each request, and each of HETERO's subgraphs, has one."""
+    kernels: dict[tuple[int, str | None], str] = defaultdict(str)
+    for number, nodes in enumerate(requests):
+        for node in nodes:
+            kernels[number, node.subgraph] += f" {node.exec_type}"
+    found = (next((name for name, sign in _KERNEL_SIGNS if sign.search(own)), None) for own in kernels.values())
+    return list(dict.fromkeys(filter(None, found)))
 
 
 def per_inference(means: Ints) -> Ints:
@@ -137,7 +144,7 @@ def lay_out(
     args = pl.DataFrame(
         {
             "exec_type": each([node.exec_type or None for node in nodes]),
-            "subgraph": each([node.name.removesuffix(node.own_name).rstrip(": ") or None for node in nodes]),
+            "subgraph": each([node.subgraph for node in nodes]),
             "cpu_time_ns": pl.Series(
                 [None if n.cpu_ns == n.real_ns else n.cpu_ns for n in nodes], dtype=pl.Int64
             ).gather(column),

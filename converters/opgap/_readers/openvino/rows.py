@@ -58,9 +58,7 @@ def table_blocks(
             blocks.append([])
         elif len(filled) < 2:
             continue  # blank, or a line of text
-        elif row.first(*NAME_KEYS).lower() in ("total", "sum") and not row.first(
-            "status", "execstatus", "nodetype", "layertype", "type"
-        ):
+        elif _is_total(row):
             totals[len(blocks) - 1] = row
         elif len(cells) < len(keys) and number == len(lines):
             remarks["cut_off"] = f"{file.path.name} is cut off in line {number}. Later nodes are missing."
@@ -73,6 +71,12 @@ def table_blocks(
             cells[: extra + 1] = [header.delimiter.join(cells[: extra + 1])]
             blocks[-1].append(Row(f"line {number}", dict(zip(keys, cells, strict=False))))
     return blocks
+
+
+def _is_total(row: Row) -> bool:
+    names = ("total", "sum", "") if "execstatus" in row.cells else ("total", "sum")  # someone may have blanked them
+    described = row.first("status", "execstatus", "nodetype", "layertype", "type")
+    return row.first(*NAME_KEYS).lower() in names and not described
 
 
 def documents(file: File, text: str) -> list[Any]:

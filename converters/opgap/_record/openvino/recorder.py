@@ -55,16 +55,50 @@ class _Request:
         return result
 
     def start_async(self, inputs: Any = None, userdata: Any = None, share_inputs: bool = False) -> None:
-        start = now()
-        self._request.start_async(inputs, userdata, share_inputs)
-        self._submission = _Submission(f"request {id(self) % 10_000}", start, now())
+        self.collect()
+        self._submission = submission = _Submission(f"request {id(self) % 10_000}", now())
+        self._recorder._started.add(self)
+        try:
+            self._request.start_async(inputs, userdata, share_inputs)
+        except Exception:
+            self._submission = None
+            raise
+        submission.returned = now()
+
+    def collect(self) -> None:
+        """Note an inference that has finished without anyone having waited for it."""
+        if self._submission:
+            with suppress(RuntimeError):  # it failed
+                self.wait_for(0)
 
     def wait(self) -> None:
         self._request.wait()
-        done = now()
-        if one := self._submission:
-            self._submission = None
-            self._recorder._note(self._request, one.track, one.start, one.returned, done, done)
+        self._finished()
+
+    def wait_for(self, timeout: int) -> bool:
+        if done := bool(self._request.wait_for(timeout)):
+            self._finished()
+        return done
+
+    def set_callback(self, callback: Callable[[Any], None], userdata: Any) -> None:
+        def noting(given: Any) -> None:
+            self._finished()
+            callback(given)
+
+        self._request.set_callback(noting, userdata)
+
+    def _finished(self) -> None:
+        done, one, self._submission = now(), self._submission, None
+        if one:
+            self._recorder._started.discard(self)
+            self._recorder._note(self._request, one.track, one.start, min(one.returned, done), done, done)
+
+
+def _has_run(request: Any) -> bool:
+    try:
+        return any(map(_REAL, request.profiling_info))
+    except RuntimeError:  # the NPU plugin, and AUTO over several devices, have no counters before an inference
+        return False
 
 
 class OpenVINORecorder(Recorder):
@@ -96,7 +130,8 @@ class OpenVINORecorder(Recorder):
         if str(live.property_of(self._compiled, "PERF_COUNT")).upper() in ("NO", "FALSE"):
             raise InputError('the model was compiled without counters. Compile it with {"PERF_COUNT": "YES"}.')
         self._dynamic = any(port.get_partial_shape().is_dynamic for port in self._compiled.inputs)
-        self._recording = Recording(fresh=not any(map(_REAL, request.profiling_info)))
+        self._recording = Recording(fresh=not _has_run(request))
+        self._started: set[_Request] = set()
         self._layouts: dict[int, list[Node]] = {}
         self._callback: Callable[[Any, Any], None] | None = None
         if self._queue is not None:
@@ -105,6 +140,8 @@ class OpenVINORecorder(Recorder):
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
+        if name in ("reset_state", "query_state") and self._queue is None:
+            return getattr(self._own_request(), name)  # the state is that of the request that runs
         found = getattr(self._target, name)
         if name == "userdata" and self._queue is not None:
             return [one.userdata if isinstance(one, _Submission) else one for one in found]
@@ -128,13 +165,18 @@ class OpenVINORecorder(Recorder):
         """As `InferRequest.infer` does. With a compiled model, each thread has a request of its own."""
         if self._queue is not None:
             raise UsageError("this recorder wraps an AsyncInferQueue. Use start_async().")
-        if not isinstance(self._target, _Request) and not hasattr(self._local, "request"):
+        return self._own_request().infer(inputs, share_inputs, share_outputs, **keywords)
+
+    def _own_request(self) -> Any:
+        if isinstance(self._target, _Request):
+            return self._target
+        if not hasattr(self._local, "request"):
             self._local.request = self.create_infer_request()
-        return getattr(self._local, "request", self._target).infer(inputs, share_inputs, share_outputs, **keywords)
+        return self._local.request
 
     def infer_new_request(self, inputs: Any = None) -> Any:
         """As `CompiledModel.infer_new_request` does."""
-        return self.infer(inputs)
+        return self.create_infer_request().infer(inputs)
 
     def create_infer_request(self) -> Any:
         """A request whose inferences are recorded too."""
@@ -201,6 +243,8 @@ class OpenVINORecorder(Recorder):
         if self._queue is not None:
             with suppress(RuntimeError):  # a request failed, but those that completed are worth keeping
                 self._queue.wait_all()
+        for request in list(self._started):
+            request.collect()
         if not self._recording.inferences:
             raise InputError("no inference was recorded. Call the recorder in place of the model or request.")
         builder = Builder(self._label, "openvino")

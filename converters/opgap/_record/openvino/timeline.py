@@ -60,7 +60,7 @@ def add_recording(builder: Builder, recording: Recording, report: Report, graph:
     # AUTO starts on the CPU and moves on to another device, whose list of nodes is another.
     nodes = all_runs[-1].nodes
     known = np.array([one.nodes is nodes for one in all_runs])
-    device = declare_device(builder, report, nodes)
+    device = declare_device(builder, report, [nodes])
     order = graph.order(nodes) if graph else list(range(len(nodes)))
     nodes = [nodes[index] for index in order]
     if graph:
