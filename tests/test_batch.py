@@ -7,12 +7,13 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import psutil
 import pytest
 
 import opgap
-from opgap._batch import workers
+from opgap._batch import cluster, workers
 from tests.support.checks import device
 from tests.support.make import write
 from tests.support.paths import OPENVINO, ORT, SYNTHETIC
@@ -145,3 +146,41 @@ def test_a_dask_cluster_gives_the_same_index(night, tmp_path):
             remote = opgap.batch(night, tmp_path / "out", scheduler=address)
             assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) == 6
     assert remote.equals(opgap.batch(night, tmp_path / "out", force=True))
+
+
+def test_an_input_that_was_a_profile_last_time_fails_if_it_is_garbage_now(tmp_path):
+    path = write(tmp_path / "in" / "monday.json", ORT.read_bytes())
+    opgap.batch(path.parent, tmp_path / "out")
+    write(path, "Segmentation fault\n" * 10)
+    assert opgap.batch(path.parent, tmp_path / "out")["status"].to_list() == ["failed"]
+
+
+def _on_threads(tmp_path, night):
+    """A real cluster, in this process so that its workers can be given faults."""
+    from distributed import LocalCluster
+
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp", "local_directory": tmp_path}
+    with LocalCluster(n_workers=1, threads_per_worker=2, processes=False, **local) as running:
+        return opgap.batch(night / "a", tmp_path / "out", scheduler=running.scheduler_address)
+
+
+def test_a_clusters_output_that_never_arrives_is_a_failure(night, tmp_path, monkeypatch):
+    monkeypatch.setattr("opgap._batch.cluster._SHARING_S", 0)
+    monkeypatch.setattr("opgap._pipeline.save", lambda *_, **__: [])
+    assert ["Name a shared folder" in error for error in _on_threads(tmp_path, night)["error"]] == [True, True]
+
+
+def test_jobs_that_died_with_a_worker_are_tried_again(night, tmp_path, monkeypatch):
+    from distributed import KilledWorker
+
+    tried, convert = set(), cluster.convert
+
+    def dies(job):
+        if job.shown not in tried or job.shown.endswith(".csv"):
+            tried.add(job.shown)
+            raise KilledWorker("convert", SimpleNamespace(address="a worker"), 3)
+        return convert(job)
+
+    monkeypatch.setattr(cluster, "convert", dies)
+    index = _on_threads(tmp_path, night)
+    assert (index["status"].to_list(), "worker died" in index["error"][0]) == (["failed", "ok"], True)

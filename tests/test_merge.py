@@ -6,7 +6,7 @@ import pytest
 import opgap
 from samples.synthetic import Kernel, write_kernels
 from tests.support.checks import assert_budget_is_whole, assert_round_trip, assert_same, budgets, codes, findings
-from tests.support.make import write
+from tests.support.make import ort_node, ort_run, ort_text, write
 from tests.support.paths import OPENVINO, ORT, SYNTHETIC, corpus
 
 RANKS = sorted((SYNTHETIC / "two-ranks").iterdir())
@@ -103,3 +103,16 @@ def test_two_real_ranks_keep_their_true_offset_and_a_moved_clock_is_recovered(tm
         {"a": shutil.copy(ranks[0] / TABLE, tmp_path), "b": _moved(ranks[1] / TABLE, tmp_path, 3)}, align="collectives"
     )
     assert _first(found, "b") - _first(found, "a") == pytest.approx(starts[1] - starts[0], abs=100_000)
+
+
+def test_a_source_without_a_clock_does_not_hide_who_is_late():
+    alone, joined = (opgap.summarize(opgap.merge(inputs))["collectives"] for inputs in (RANKS, [*RANKS, OPENVINO]))
+    assert (joined["message"], joined["arrivals"][0]["device"]) == (alone["message"], "rank1/NPU 1")
+
+
+def test_selecting_one_of_two_concurrent_runs_gives_its_own_gaps_in_a_merge_too(tmp_path):
+    first = [ort_node("a", 10, 10), ort_node("b", 80, 10), ort_run(0, 100)]
+    path = write(tmp_path / "p.json", ort_text([ort_node("c", 30, 40, tid=8), ort_run(5, 90, tid=8), *first]))
+    selected = opgap.load(opgap.save(opgap.merge({"a": path, "b": ORT}), tmp_path / "m.opgap.json"), runs=1)
+    assert (budgets(selected)[0]["compute"], budgets(selected)[0]["host_overhead"]) == (20_000, 80_000)
+    assert budgets(selected)[1] == budgets(opgap.load(ORT, runs=1))[0]

@@ -31,7 +31,9 @@ function connect(target) {
     if (event.source !== target || event.origin !== ui.origin || event.data !== "PONG") return;
     stopWaiting();
     document.getElementById("unreachable").hidden = target === document.querySelector("iframe").contentWindow;
-    target.postMessage({ perfetto: { buffer: await trace, title: setup.title, keepApiOpen: true, localOnly: false } }, ui.origin);
+    // The trace may be saved, but never uploaded. Older UIs know only `localOnly`, which says both.
+    const rights = { localOnly: false, downloadable: true, shareable: false };
+    target.postMessage({ perfetto: { buffer: await trace, title: setup.title, keepApiOpen: true, ...rights } }, ui.origin);
     perfetto = target;
     if (wanted) zoom(...wanted);
   }

@@ -7,7 +7,7 @@ import polars as pl
 
 from opgap._analysis.gaps import infer_gaps
 from opgap._analysis.runs import Runs, operator_ids, runs_of
-from opgap._model.columns import SpanArrays
+from opgap._model.columns import SpanArrays, flags
 from opgap._model.facts import Device
 from opgap._model.intervals import NOTHING, Flags, Intervals, Ints
 from opgap._model.nesting import disjoint_lanes
@@ -91,27 +91,23 @@ def _ledger(trace: Trace, arrays: SpanArrays, device: Device) -> Ledger:
     return Ledger(device, runs, operator_ids(trace, arrays, device), first, last, free_ns, total, estimated, by_run)
 
 
-def alone(trace: Trace, source: str, numbers: Ints) -> Trace:
-    """One source as if only these runs had happened, with gaps inferred afresh."""
-    chosen = pl.col("run").is_in(numbers.tolist())
-    keep = trace.spans.select(((pl.col("source") == source) & chosen & ~pl.col("kind").is_in(GAPS)).fill_null(False))
-    devices = tuple(device for device in trace.devices if device.source == source)
-    own = replace(
-        trace,
-        sources=tuple(one for one in trace.sources if one.label == source),
-        devices=devices,
-        evidence=trace.evidence.filter(chosen, pl.col("device").is_in([device.name for device in devices])),
-    )
-    return infer_gaps(keep_spans(own, keep.to_series().to_numpy()))
+def only_runs(trace: Trace, source: str, chosen: pl.Expr) -> Trace:
+    """As if, in this source, only the chosen runs had happened. Its gaps are inferred afresh."""
+    devices = [device.name for device in trace.devices if device.source == source]
+    keep = flags(trace.spans, (pl.col("source") != source) | (chosen & ~pl.col("kind").is_in(GAPS)))
+    evidence = trace.evidence.filter(chosen | ~pl.col("device").is_in(devices))
+    return infer_gaps(keep_spans(replace(trace, evidence=evidence), keep))
 
 
 def _on_own_threads(trace: Trace, ledger: Ledger) -> dict[str, Ints]:
     """While runs overlap, one run's work hides another's gaps. So each is accounted without the others."""
-    runs = ledger.runs
+    runs, source = ledger.runs, ledger.device.source
+    devices = tuple(device for device in trace.devices if device.source == source)
+    trace = keep_spans(replace(trace, args={}, devices=devices), flags(trace.spans, pl.col("source") == source))
     lanes = disjoint_lanes(runs.start, runs.reach)
     by_run: dict[str, Ints] = {}
     for lane in range(int(lanes.max()) + 1):
-        part = alone(replace(trace, args={}), ledger.device.source, runs.number[lanes == lane])
+        part = only_runs(trace, source, pl.col("run").is_in(runs.number[lanes == lane].tolist()))
         own = _ledger(part, SpanArrays(part), ledger.device)
         for name, times in own.by_run.items():
             by_run.setdefault(name, np.zeros(len(runs), np.int64))[runs.position(own.runs.number)] = times

@@ -4,7 +4,7 @@ import polars as pl
 
 from opgap._model import units
 from opgap._model.summary import Arrival, Collectives
-from opgap._model.trace import END, Trace
+from opgap._model.trace import END, TEXT, Trace
 from opgap._model.vocabulary import counted
 
 # The k-th call of a name is the same collective on every rank that calls that name equally often.
@@ -25,24 +25,44 @@ def collectives_of(trace: Trace) -> pl.DataFrame:
     )
 
 
+def _on_their_clocks(trace: Trace) -> pl.DataFrame:
+    """Times can be compared within one `clock`. `lead` was added to them to put them on it."""
+    shared = len(trace.sources) == 1 or (trace.alignment is not None and trace.alignment.shared_clock)
+    # One source without a clock keeps a whole merge from aligning by clock, but the others still share theirs.
+    unix = {s.label: s.origin_ns for s in trace.sources if s.clock == "unix" and s.origin_ns is not None}
+    if shared or len(unix) == len(trace.sources):
+        unix = {}
+    zero = min(unix.values(), default=0)
+    clocks = pl.DataFrame(
+        [
+            (s.label, "" if shared or s.label in unix else s.label, unix.get(s.label, zero) - zero)
+            for s in trace.sources
+        ],
+        {"source": TEXT, "clock": pl.String, "lead": pl.Int64},
+        orient="row",
+    )
+    return collectives_of(trace).join(clocks, on="source").with_columns(pl.col("start", "end") + pl.col("lead"))
+
+
 def last_arrivals(trace: Trace) -> Collectives | None:
     if len(trace.devices) < 2:
         return None
-    shared = len(trace.sources) == 1 or (trace.alignment is not None and trace.alignment.shared_clock)
-    key = KEY if shared else [*KEY, "source"]
+    key = [*KEY, "clock"]
     # Ranks leave a collective together. Calls that never overlap are of other jobs, or their clocks disagree.
     together = (pl.len().over(key) > 1) & (pl.col("start").max().over(key) < pl.col("end").min().over(key))
-    calls = collectives_of(trace).filter(together).sort("start", "device")
+    calls = _on_their_clocks(trace).filter(together).sort("start", "device")
     if not calls.height:
         return None
     each = calls.group_by(key, maintain_order=True).agg(
-        device=pl.col("device").last(), since=pl.col("start").slice(-2, 1).first(), until=pl.col("start").last()
+        device=pl.col("device").last(),
+        since=pl.col("start").slice(-2, 1).first() - pl.col("lead").last(),
+        until=(pl.col("start") - pl.col("lead")).last(),
     )
     delay = pl.col("until") - pl.col("since")
     rows = each.group_by("device").agg(
         last=pl.len(),
         delay_ns=delay.sum(),
-        start_ns=pl.col("since").get(delay.arg_max()),
+        start_ns=pl.col("since").get(delay.arg_max()).clip(0),
         end_ns=pl.col("until").get(delay.arg_max()),
     )
     arrivals = [

@@ -60,7 +60,7 @@ def detail(trace: Trace, table: pl.DataFrame, name: str) -> OperatorDetail | Non
         pl.lit(argument(trace, key, ids)).cast(pl.String).alias(key) for key in TENSORS
     )
     signatures = described.group_by(TENSORS, maintain_order=True).agg(count=pl.len(), total_ns=pl.col("dur_ns").sum())
-    durations = calls["dur_ns"].to_numpy()
+    durations, found = calls["dur_ns"].to_numpy(), metrics(trace, ids)
     return OperatorDetail(
         name=name,
         op_types=sorted(calls["type"].unique().to_list()),
@@ -75,7 +75,9 @@ def detail(trace: Trace, table: pl.DataFrame, name: str) -> OperatorDetail | Non
         ],
         metrics=[
             Metric(name=key, mean=float(np.mean(values)), max=float(np.max(values)))
-            for key, column in metrics(trace, ids).items()
+            for key, column in found.items()
+            # A vendor's name that only puts a prefix before the common one adds nothing.
+            if not ((common := key.partition("_")[2]) in found and found[common].equals(column))
             if (values := column.drop_nulls().to_numpy()).any()
         ],
     )

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from opgap._analysis.budget import alone
+from opgap._analysis.budget import only_runs
 from opgap._analysis.runs import runs_of
 from opgap._model import units
 from opgap._model.columns import SpanArrays, flags, times
@@ -25,6 +25,7 @@ def select_runs(trace: Trace, first: int, last: int, place: str) -> Trace:
     if not numbers.is_between(first, last).any():
         asked = f"{first}" if first == last else f"{first}-" + ("" if last == LAST_RUN else f"{last}")
         raise InputError(f"{place}: it has no run {asked}. Its runs are {numbers.min()!s} to {numbers.max()!s}.")
+    trace = _without_concurrent_others(trace, wanted)
     arrays = SpanArrays(trace)
     chosen = flags(trace.spans, wanted)
     low, high = np.full(len(chosen), NEVER), np.full(len(chosen), -NEVER)
@@ -36,8 +37,6 @@ def select_runs(trace: Trace, first: int, last: int, place: str) -> Trace:
     for device in trace.devices:
         runs = runs_of(trace, arrays, device)
         picked = (runs.number >= first) & (runs.number <= last)
-        if runs.concurrent and len(trace.sources) == 1 and not picked.all():
-            return _without_the_others(trace, runs.number[picked])
         ids = arrays.ids(device.source, device.name, *KINDS)
         low[ids], high[ids] = NEVER, -NEVER
         if picked.any():
@@ -52,11 +51,17 @@ def select_runs(trace: Trace, first: int, last: int, place: str) -> Trace:
     return _clip(trace, np.where(whole, -NEVER, low), np.where(whole, NEVER, high), ~foreign)
 
 
-def _without_the_others(trace: Trace, numbers: Ints) -> Trace:
-    label = trace.sources[0].label
-    part = alone(trace, label, numbers)
-    message = "Other runs were in progress at the same time. They are left out, and the gaps are these runs' own."
-    return with_diagnostics(_clip_tables(part), Diagnostic(code="concurrent_runs", message=message, source=label))
+def _without_concurrent_others(trace: Trace, wanted: pl.Expr) -> Trace:
+    """Where runs overlap, no range of time holds only the wanted ones."""
+    arrays = SpanArrays(trace)
+    for source in dict.fromkeys(one.source for one in trace.devices if runs_of(trace, arrays, one).concurrent):
+        picked = flags(trace.spans.filter(kind="run", source=source), wanted)
+        if picked.any() and not picked.all():
+            message = "Other runs were in progress meanwhile. They are left out, and the gaps are these runs' own."
+            trace = with_diagnostics(
+                only_runs(trace, source, wanted), Diagnostic(code="concurrent_runs", message=message, source=source)
+            )
+    return trace
 
 
 def select_between(trace: Trace, start: int, end: int, place: str) -> Trace:
@@ -97,7 +102,7 @@ def _clip_tables(trace: Trace) -> Trace:
     # A counter holds its value until the next sample, so the last one before the selection moves to its start.
     held = (
         trace.counters.filter(pl.col("start_ns") < low)
-        .sort("start_ns")
+        .sort("start_ns", maintain_order=True)
         .unique(["source", "device", "name"], keep="last", maintain_order=True)
     )
     start = pl.col("start_ns").clip(low, high)

@@ -33,7 +33,7 @@ def run_batch(
     if jobs is not None and jobs < 1:
         raise UsageError("-j is a number of processes, so 1 or more.")
     journal = Journal(folder)
-    found, passed_over = find_jobs(patterns, folder, recipe, journal.outputs())
+    found, passed_over = find_jobs(patterns, folder, recipe, journal)
     if not found:
         raise InputError(
             f"{', '.join(patterns)}: no capture found ({counted(passed_over, 'other file')} passed over). "

@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from opgap._batch.jobs import INDEX_NAME, Job, Recipe, path_of
+from opgap._batch.journal import Journal
 from opgap._batch.naming import output_paths
 from opgap._model.errors import InputError
 from opgap._model.version import VERSION
@@ -19,13 +20,14 @@ _PACKED_RATIO = 15  # profiles compress about this well
 _DATA_SUFFIXES = (".json", ".csv", ".gz", ".db", ".zip", ".tgz")
 
 
-def find_jobs(patterns: Sequence[str], folder: Path, recipe: Recipe, written: set[Path]) -> tuple[list[Job], int]:
-    """The jobs, and how many files are passed over. `written` are the outputs of earlier batches."""
+def find_jobs(patterns: Sequence[str], folder: Path, recipe: Recipe, journal: Journal) -> tuple[list[Job], int]:
+    """The jobs, and how many files are passed over."""
     roots, paths = _expand(patterns)
     top = _common(roots)
     target = folder.absolute()
     # Our own outputs are no inputs, unless the output folder is, or holds, the very folder to search.
     inside = not any(root.is_relative_to(target) for root in roots)
+    written = journal.outputs()
     ours = {
         path
         for path in paths
@@ -36,11 +38,12 @@ def find_jobs(patterns: Sequence[str], folder: Path, recipe: Recipe, written: se
     captures = [
         capture for capture in listing.captures if capture.format != "opgap" or recipe.options.format == "opgap"
     ]
-    # A killed profiler leaves an empty or cut file under its usual name. That is a failure, not a stranger.
+    # A killed profiler leaves an empty or cut file under its usual name. That is a failure, not a stranger,
+    # and so is a file that was a profile last time.
     suspects = [
         file
         for file in listing.others
-        if has_usual_name(file) and _is_blank(file)
+        if (has_usual_name(file) and _is_blank(file)) or journal.has_converted(file.path)
         if not any(capture.is_folder and file.path.is_relative_to(capture.path) for capture in captures)
     ]
     unreadable = [file for file in listing.unreadable if file.path.suffix in _DATA_SUFFIXES]

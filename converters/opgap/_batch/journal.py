@@ -7,7 +7,7 @@ from typing import IO, Self
 
 import msgspec
 
-from opgap._batch.jobs import Job, Result
+from opgap._batch.jobs import Job, Result, path_of
 from opgap._model.errors import OutputError
 from opgap._model.names import printable
 from opgap._writers.output import UNFINISHED, replacing
@@ -20,6 +20,7 @@ class _Entry(msgspec.Struct):
     fingerprint: str
     stamp: tuple[int, int]  # the output's size and time
     devices: list[list[object]]
+    input: str = ""
 
 
 class Journal:
@@ -32,9 +33,13 @@ class Journal:
                 with suppress(msgspec.DecodeError, UnicodeError):  # cut off by a kill
                     entry = msgspec.json.decode(line, type=_Entry)
                     self._entries[entry.output] = entry
+        self._inputs = {entry.input for entry in self._entries.values()}
 
     def outputs(self) -> set[Path]:
         return {self._folder / name for name in self._entries}
+
+    def has_converted(self, path: Path) -> bool:
+        return printable(str(path)) in self._inputs
 
     def up_to_date(self, job: Job) -> Result | None:
         entry = self._entries.get(self._name(job))
@@ -51,7 +56,7 @@ class Journal:
 
     def note(self, job: Job, result: Result) -> None:
         if result.status == "ok" and self._file and (stamp := _stamp(job.output)):
-            entry = _Entry(self._name(job), job.fingerprint, stamp, result.devices)
+            entry = _Entry(self._name(job), job.fingerprint, stamp, result.devices, printable(str(path_of(job.source))))
             self._file.write(msgspec.json.encode(entry) + b"\n")
             self._file.flush()
 

@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that `--help` loads no heavy library."""
 
+import errno
 import os
 import signal
 import sys
@@ -7,7 +8,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from opgap._cli import analyse, convert, tools
+from opgap._cli import analyse, arguments, convert, tools
 from opgap._model.errors import OpgapError, UsageError
 from opgap._model.names import printable
 from opgap._model.version import VERSION
@@ -60,6 +61,11 @@ def _fail(message: str, status: int) -> NoReturn:
     sys.exit(status)
 
 
+def _is_closed_pipe(error: OSError) -> bool:
+    on_windows = sys.platform == "win32" and error.errno == errno.EINVAL and error.filename is None
+    return isinstance(error, BrokenPipeError) or on_windows
+
+
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
@@ -68,20 +74,21 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         try:
-            app(prog_name="opgap")
+            # On Windows, Typer would take every argument for a wildcard, even a note or the file `p[1].json`.
+            app(list(map(arguments.at_home, sys.argv[1:])), prog_name="opgap", windows_expand_args=False)
         finally:
             sys.stdout.flush()
     except OpgapError as error:
         _fail(str(error), 2 if isinstance(error, UsageError) else 1)
-    except BrokenPipeError:
-        # The reader has what it wanted. Python would complain again as it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(1)
     except KeyboardInterrupt:
         sys.exit(130)
     except MemoryError:
         _fail("out of memory. Profile fewer runs, or use a machine with more memory.", 1)
     except OSError as error:
+        if _is_closed_pipe(error):
+            # The reader has what it wanted. Python would complain again as it exits.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            sys.exit(1)
         _fail(
             f"{error.filename or 'output'}: {error.strerror or error}. "
             "Check the path, its permissions and the free space.",

@@ -1,4 +1,4 @@
-"""Takes apart `LABEL=INPUT` and `KEY=VALUE`."""
+"""Paths, `LABEL=INPUT` and `KEY=VALUE`, as shells leave them."""
 
 import glob
 import re
@@ -20,13 +20,25 @@ def labelled(inputs: Sequence[str]) -> tuple[list[Path], list[str | None]]:
     return paths, labels
 
 
+def at_home(text: str) -> str:
+    """No shell expands a `~` in quotes or behind `LABEL=`, and Windows' never do."""
+    return str(Path(text).expanduser()) if text.startswith(("~/", "~\\")) else text
+
+
 def expanded(text: str) -> list[Path]:
-    """Windows shells leave wildcards to the program, and no shell expands one, or a `~`, behind `LABEL=`."""
-    path = Path(text)
-    if path.exists():
-        return [path]
-    path = path.expanduser() if text.startswith(("~/", "~\\")) else path
-    return [Path(found) for found in sorted(glob.glob(str(path)))] or [path]  # noqa: PTH207 (the pattern may be absolute)
+    """The same goes for wildcards."""
+    if Path(text := at_home(text)).exists():
+        return [Path(text)]
+    return [Path(found) for found in sorted(glob.glob(text))] or [Path(text)]  # noqa: PTH207 (it may be absolute)
+
+
+def one_input(path: Path | None) -> Path | None:
+    found = [] if path is None else expanded(str(path))
+    if len(found) > 1:
+        raise UsageError(
+            f"{path}: {len(found)} files match it. Name one; `opgap merge` and `opgap batch` take several."
+        )
+    return found[0] if found else None
 
 
 def pairs(flag: str, given: Sequence[str] | None, example: str) -> dict[str, str]:

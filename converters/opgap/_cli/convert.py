@@ -16,7 +16,13 @@ def convert(
     options: Options,
     reading: Reading,
     source: Annotated[
-        Path, typer.Argument(metavar="INPUT", help="A profile, a capture folder or an archive.", readable=False)
+        Path,
+        typer.Argument(
+            metavar="INPUT",
+            help="A profile, a capture folder or an archive.",
+            readable=False,
+            callback=arguments.one_input,
+        ),
     ],
     output: Annotated[
         Path | None,

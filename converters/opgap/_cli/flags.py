@@ -40,7 +40,7 @@ DeviceMemory = Annotated[
 ]
 NoArgs = Annotated[bool, typer.Option("--no-args", help="Leave out the vendor's arguments, for a smaller file.")]
 Quiet = Annotated[
-    bool, typer.Option("--quiet", "-q", help="No progress and no warnings; of a command that writes a file, no output.")
+    bool, typer.Option("--quiet", "-q", help="No progress or warnings. Print only a result that goes to no file.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Align = Annotated[str, typer.Option("--align", metavar="HOW", help="auto, clock, start, first-run or collectives.")]

@@ -26,7 +26,13 @@ def report(
     ] = None,
     baseline: Annotated[
         Path | None,
-        typer.Option("--baseline", metavar="INPUT", readable=False, help="Compare with this earlier profile."),
+        typer.Option(
+            "--baseline",
+            metavar="INPUT",
+            readable=False,
+            callback=arguments.one_input,
+            help="Compare with this earlier profile.",
+        ),
     ] = None,
     batch_size: flags.BatchSize = None,
     align: flags.Align = "auto",

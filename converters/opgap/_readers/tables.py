@@ -182,7 +182,7 @@ class Table:
         attempts = [schema | self.types, schema] if self.types and self._mark == "." else [schema]
         if f'{delimiter} "'.encode() not in block[:65536]:
             for attempt in attempts:
-                with suppress(pl.exceptions.PolarsError):
+                with suppress(pl.exceptions.PolarsError, TypeError):  # Polars may yet change `missing_columns`
                     return pl.read_csv(
                         block,
                         has_header=False,

@@ -1,6 +1,7 @@
 """A loopback server for one page, one trace and, if need be, a copy of the UI. Nothing else can be had from it."""
 
 import hmac
+import os
 import secrets
 import socketserver
 from collections.abc import Callable
@@ -33,6 +34,7 @@ _PAGE_POLICY = (
 
 class Server(ThreadingHTTPServer):
     daemon_threads = True
+    allow_reuse_address = os.name != "nt"  # there it would share a port that is in use
 
     def __init__(self, port: int, content: Callable[[str], bytes | None]) -> None:
         self.content, self.prefix = content, f"/{secrets.token_urlsafe(18)}/"

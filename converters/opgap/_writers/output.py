@@ -5,14 +5,15 @@ import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, cast
+from typing import IO
 
 import polars as pl
-from isal import igzip
 
 from opgap._model.errors import OutputError
+from opgap._writers.compression import GzipFile
 
 UNFINISHED = ".opgap-part"
+_WINDOWS_IN_USE = (5, 32)  # access denied, sharing violation
 
 
 def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:
@@ -39,8 +40,8 @@ def replacing(path: Path, inputs: Iterable[Path] = ()) -> Iterator[IO[bytes]]:
     try:
         with temporary.open("xb") as file:
             if path.name.lower().endswith(".gz"):
-                with igzip.IGzipFile("", "wb", fileobj=file, mtime=0) as packed:  # type: ignore[no-untyped-call]
-                    yield cast(IO[bytes], packed)
+                with GzipFile("", "wb", fileobj=file, mtime=0) as packed:
+                    yield packed
             else:
                 yield file
         temporary.replace(target)
@@ -53,4 +54,6 @@ def replacing(path: Path, inputs: Iterable[Path] = ()) -> Iterator[IO[bytes]]:
 
 def _failed(path: Path, error: Exception) -> OutputError:
     reason = getattr(error, "strerror", None) or str(error).partition("\n")[0]
-    return OutputError(f"{path}: cannot be written ({reason}). Check the folder's permissions and free space.")
+    in_use = getattr(error, "winerror", None) in _WINDOWS_IN_USE
+    step = "Close it in any program that has it open" if in_use else "Check the folder's permissions and free space"
+    return OutputError(f"{path}: cannot be written ({reason}). {step}.")

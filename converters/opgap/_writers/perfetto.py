@@ -12,7 +12,6 @@ from typing import IO, Any
 
 import numpy as np
 import polars as pl
-from isal import isal_zlib
 from perfetto.protos.perfetto.trace import perfetto_trace_pb2 as pb
 
 from opgap._model import progress
@@ -20,6 +19,7 @@ from opgap._model.colours import KIND_SEEDS, MARKER_SEED, OPERATOR_SEEDS
 from opgap._model.columns import per_value
 from opgap._model.intervals import Flags, Ints
 from opgap._model.trace import TEXT, Trace
+from opgap._writers import compression
 from opgap._writers.extra_rows import marker_rows, overview_rows
 from opgap._writers.layout import Row, counter_series, span_rows, title_of
 from opgap._writers.protobuf import Fixed64, Message, Varint, encode, varint
@@ -54,7 +54,7 @@ def _packets(header: bytes, fields: list[Message], count: int, *, compress: bool
         return header + data.tobytes()
     rows = np.searchsorted(ends, np.arange(_PACKET_BYTES, ends[-1], _PACKET_BYTES))
     cuts = np.unique([0, *ends[rows], ends[-1]]).tolist()
-    packed = (isal_zlib.compress(data[first:stop].data, 1) for first, stop in pairwise(cuts))
+    packed = (compression.compress(data[first:stop].data, 1) for first, stop in pairwise(cuts))
     return header + b"".join(_framed(_Packet(compressed_packets=part)) for part in packed)
 
 
