@@ -1,10 +1,19 @@
-"""`python -m benchmarks [NAME ...]`. It makes its own inputs, in benchmarks/data (about 2 GB)."""
+"""`python -m benchmarks [NAME ...]`. It makes its own inputs, in benchmarks/data (about 2.5 GB)."""
 
 import argparse
 
 from benchmarks import estimate, recorder, speed
 
-ALL = (speed.onnxruntime, speed.csv, speed.timeline, speed.batch, speed.startup, recorder.recorder, estimate.estimate)
+ALL = (
+    speed.onnxruntime,
+    speed.csv,
+    speed.timeline,
+    speed.kineto,
+    speed.batch,
+    speed.startup,
+    recorder.recorder,
+    estimate.estimate,
+)
 
 
 def main() -> None:

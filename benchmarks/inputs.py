@@ -81,6 +81,30 @@ def msprof_timeline(path: Path, megabytes: int) -> None:
         out.write("]")
 
 
+def kineto_trace(path: Path, megabytes: int) -> None:
+    """PyTorch's trace of a GPU, an event on several lines: an operator, a launch, a kernel and an arrow."""
+    dice = random.Random(0)
+    clock, call = 7 * 10**12, 0
+    with path.open("w", encoding="utf-8") as out:
+        out.write('{"schemaVersion": 1, "traceEvents": [{"ph": "M", "name": "process_name", "pid": 9, "tid": 0}')
+        while out.tell() < megabytes * 10**6:
+            call += 1
+            clock += dice.randrange(30, 60)
+            link = {"External id": call, "correlation": call}
+            operator = {"External id": call, "Input Dims": [[4096, 1024], [1024]], "Input type": ["float", "float"]}
+            kernel = link | {"device": 0, "stream": 7, "grid": [call % 40, 1, 1], "registers per thread": 32}
+            on_host, on_device = {"pid": 9, "tid": 9}, {"pid": 0, "tid": 7, "ts": clock + 22.125}
+            events = [
+                {"cat": "cpu_op", "name": f"aten::op{call % 40}", **on_host, "ts": clock, "dur": 25, "args": operator},
+                {"cat": "cuda_runtime", "name": "cudaLaunchKernel", **on_host, "ts": clock + 4, "dur": 9, "args": link},
+                {"cat": "kernel", "name": f"void kernel{call % 40}<float>(int)", **on_device, "dur": 7, "args": kernel},
+                {"ph": "s", "cat": "ac2g", "name": "ac2g", "id": call, **on_host, "ts": clock + 4},
+                {"ph": "f", "cat": "ac2g", "name": "ac2g", "id": call, **on_device, "bp": "e"},
+            ]
+            out.writelines(",\n" + json.dumps({"ph": "X"} | event).replace(', "ts"', ',\n"ts"') for event in events)
+        out.write("]}")
+
+
 def small_profiles(folder: Path, count: int) -> None:
     samples = Path(__file__).parents[1] / "samples"
     kinds = samples / "onnxruntime" / "profile.json", samples / "msprof-synthetic" / "low-vec-ratio" / "op_summary.csv"

@@ -90,13 +90,17 @@ def csv(repeats: int) -> Iterator[Line]:
     )
 
 
+def _against_json(what: str, name: str, make: Callable[[Path, int], None], repeats: int) -> Iterator[Line]:
+    ours, base, scaling, _ = _convert(name, make, 500, _JSON, repeats)
+    yield from (_time(f"{what}, 500 MB: time against json.load", ours, base, 2), _memory(ours, base, 0.5), *scaling)
+
+
 def timeline(repeats: int) -> Iterator[Line]:
-    ours, base, scaling, _ = _convert("megabytes.json", inputs.msprof_timeline, 500, _JSON, repeats)
-    yield from (
-        _time("msProf timeline, 500 MB: time against json.load", ours, base, 2),
-        _memory(ours, base, 0.5),
-        *scaling,
-    )
+    return _against_json("msProf timeline", "megabytes.json", inputs.msprof_timeline, repeats)
+
+
+def kineto(repeats: int) -> Iterator[Line]:
+    return _against_json("PyTorch trace", "megabytes-kineto.json", inputs.kineto_trace, repeats)
 
 
 def batch(_repeats: int) -> Iterator[Line]:
