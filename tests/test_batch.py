@@ -165,6 +165,8 @@ def _on_threads(tmp_path, night):
 
 
 def test_a_clusters_output_that_never_arrives_is_a_failure(night, tmp_path, monkeypatch):
+    opgap.batch(night / "a" / "same.json", tmp_path / "out", note="an earlier output is not this job's")
+    (tmp_path / "out" / "same.pftrace").rename(tmp_path / "out" / "same.json.pftrace")
     monkeypatch.setattr("opgap._batch.cluster._SHARING_S", 0)
     monkeypatch.setattr("opgap._pipeline.save", lambda *_, **__: [])
     assert ["Name a shared folder" in error for error in _on_threads(tmp_path, night)["error"]] == [True, True]
@@ -184,3 +186,11 @@ def test_jobs_that_died_with_a_worker_are_tried_again(night, tmp_path, monkeypat
     monkeypatch.setattr(cluster, "convert", dies)
     index = _on_threads(tmp_path, night)
     assert (index["status"].to_list(), "worker died" in index["error"][0]) == (["failed", "ok"], True)
+
+
+def test_a_folder_that_was_a_capture_last_time_fails_if_it_is_spoilt(tmp_path):
+    folder = shutil.copytree(OPENVINO, tmp_path / "in" / "run")
+    opgap.batch(folder.parent, tmp_path / "out")
+    for path in folder.iterdir():
+        write(path, "Segmentation fault\n" * 10)
+    assert set(opgap.batch(folder.parent, tmp_path / "out")["status"]) == {"failed"}

@@ -106,3 +106,15 @@ def test_a_benchmark_that_stopped_running_fails_the_gate(tmp_path):
     before = _console(tmp_path / "a", "BM_a 1 ns 1 ns 9", "BM_b<int, float> 1 ns 1 ns 9")
     after = _console(tmp_path / "b", "BM_a 1 ns 1 ns 9", "BM_b<int, float> ERROR OCCURRED: 'no memory'")
     assert opgap.diff(before, after, fail_above="5%")["failed"]
+
+
+def test_json_says_itself_what_is_an_aggregate(tmp_path):
+    rows = [{**_ROW, "name": name, "real_time": 1} for name in ("BM_reduce_mean", "BM_reduce_stddev")]
+    path = write(tmp_path / "a", json.dumps({"benchmarks": rows}))
+    assert [one["subject"] for one in opgap.diff(path, path)["benchmarks"]] == ["BM_reduce_mean", "BM_reduce_stddev"]
+
+
+def test_a_table_from_a_spreadsheet_with_spaces_and_a_total(tmp_path):
+    text = "name, iterations, real_time, cpu_time, time_unit, error_message\nBM_a, 9, 2, 2, us, \nTotal,9,2,2,,\n"
+    path = write(tmp_path / "a.csv", text)
+    assert [(one["subject"], one["before"]) for one in opgap.diff(path, path)["benchmarks"]] == [("BM_a", 2000)]

@@ -20,7 +20,9 @@ def _first(trace, source, kind="compute"):
 def _moved(table, folder, seconds):
     """The same table from a host whose clock is ahead."""
     text = re.sub(
-        r"\d{16}(?=\.\d{3})", lambda match: str(int(match[0]) + seconds * 10**6), table.read_text(encoding="utf-8")
+        r"\d{16}(?=\.\d{3})",
+        lambda match: str(int(match[0]) + round(seconds * 10**6)),
+        table.read_text(encoding="utf-8"),
     )
     return write(folder / "moved.csv", text)
 
@@ -116,3 +118,10 @@ def test_selecting_one_of_two_concurrent_runs_gives_its_own_gaps_in_a_merge_too(
     selected = opgap.load(opgap.save(opgap.merge({"a": path, "b": ORT}), tmp_path / "m.opgap.json"), runs=1)
     assert (budgets(selected)[0]["compute"], budgets(selected)[0]["host_overhead"]) == (20_000, 80_000)
     assert budgets(selected)[1] == budgets(opgap.load(ORT, runs=1))[0]
+
+
+def test_clocks_that_an_earlier_merge_corrected_are_not_trusted_again(tmp_path):
+    ahead = {"a": _moved(RANKS[0] / TABLE, tmp_path, 0.003), "b": RANKS[1] / TABLE}
+    job = opgap.merge(ahead, align="collectives")
+    assert findings(job)["straggler"]["device"] == "b/NPU 1"
+    assert opgap.summarize(opgap.merge({"job": job, "other": OPENVINO}))["collectives"] is None

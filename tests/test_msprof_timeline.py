@@ -120,7 +120,12 @@ def test_replays_with_no_execute_call_have_estimated_gaps(load):
 
 def test_a_models_kernel_that_the_host_launched_keeps_its_launch(load):
     execute = [call(0, 5, 9, "Model@Execute"), task("MODEL_EXECUTE", 6, 1, 9, "MODEL_EXECUTE")]
-    trace = load(*execute, task("a", 10, 10, stream=11, model=1), call(90, 10, 2), task("b", 100, 10, 2, model=1))
+    trace = load(
+        *execute,
+        task("a", 10, 10, stream=11, model=1),
+        call(90, 10, 2),
+        task("b", 100, 10, 2, stream=11, model=1, number=1),
+    )
     assert gaps(trace) == [("launch", 20 * US, 100 * US)]
 
 
@@ -170,3 +175,26 @@ def test_single_operators_stand_in_the_order_of_their_launches_with_metrics_of_a
         write(folder / "PipeUtilization.csv", "aic_time(us),aic_vec_ratio,\n9,0.5,\n")
     trace = opgap.load(tmp_path)
     assert (work(trace, "dur_ns"), arguments(trace, name="add")["vec_ratio"]) == ([(US,), (2 * US,), (10 * US,)], 0.5)
+
+
+def test_a_graph_keeps_its_execute_call_while_another_is_executed(load):
+    first = [call(0, 5, 8), task("MODEL_EXECUTE", 6, 1, 8, "MODEL_EXECUTE", stream=46), *_replay(0)]
+    second = [call(100, 55, 9), task("MODEL_EXECUTE", 156, 1, 9, "MODEL_EXECUTE", stream=47)]
+    assert gaps(load(*first, *second)) == [("device_queue", 150 * US, 160 * US)]
+
+
+def test_a_nameless_kernel_beside_another_collective_is_compute(load):
+    collective = event("hcom_allReduce__1_0_1", COLLECTIVES, 0, 0, 800)
+    assert times(load(collective, task("KERNEL_AIVEC", 100, 300, kind="KERNEL_AIVEC")))["compute"] == 300
+
+
+def test_a_timelines_slice_of_an_older_export_is_left_out_and_a_missing_one_is_noticed(tmp_path):
+    timeline(tmp_path / OUTPUT / "msprof_slice_0_20260102000000.json", *SLOW_HOST[:2])
+    timeline(tmp_path / OUTPUT / "msprof_slice_1_20260101000000.json", task("old", 500, 10))
+    timeline(tmp_path / OUTPUT / "msprof_slice_2_20260102000000.json", *SLOW_HOST[2:])
+    trace = opgap.load(tmp_path)
+    assert (times(trace), "missing_slice" in codes(trace)) == ({"compute": 200, "unobserved": 890}, True)
+
+
+def test_ids_that_a_script_turned_into_floats_are_read(load):
+    assert work(load(*({**one, "pid": float(one["pid"])} for one in SLOW_HOST)), "name") == [("a",), ("b",)]

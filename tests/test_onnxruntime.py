@@ -294,3 +294,10 @@ def test_a_providers_own_kernel_events_are_not_measured_work(load, args):
 def test_providers_that_share_a_gpu_are_one_device(load, provider, name):
     trace = load([event.replace('"CUDAE', f'"{provider}E') if "Conv" in event else event for event in _cuda("1.14")])
     assert [one.name for one in trace.devices] == [f"{name}+CUDA"]
+
+
+def test_a_run_with_neither_nodes_nor_kernels_costs_no_other_run_its_kernels(load):
+    runs = [ort_run(start, 200) for start in (9000, 10_000, 11_000)]
+    nodes = [ort_node("a", start, 5, "MatMul", "WebGpu") for start in (9010, 10_010)]
+    budget = device(load([*nodes, *runs, _webgpu("a", 0), _webgpu("a", 1000)]))["budget_ns"]
+    assert budget["compute"] == 80 * US

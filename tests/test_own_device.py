@@ -64,3 +64,8 @@ def test_arguments_stay_with_the_span_whose_id_they_name():
 
 def test_it_opens_in_perfetto(engine, tmp_path):
     assert_round_trip(engine, opgap.load(EXAMPLE), tmp_path)
+
+
+def test_a_whole_number_may_have_a_point_as_the_schema_allows():
+    trace = make.load(make.document([make.span("compute", 1e3, 3e3, "null", op_type="null")]))
+    assert trace.spans.select("name", "op_type", "dur_ns").rows() == [("null", "null", 2000)]

@@ -25,8 +25,8 @@ def test_wildcards_and_the_home_folder_need_no_shell(cli, tmp_path, monkeypatch)
     for variable in ("HOME", "USERPROFILE"):
         monkeypatch.setenv(variable, str(tmp_path / "home"))
     write(tmp_path / "home" / "p1.json", ORT.read_bytes())
-    assert cli("convert", "~/p*.json", "-o", "~/out.csv").status == 0
-    assert (tmp_path / "home" / "out.csv").exists()
+    assert cli("convert", "~/**/p*.json", "--output=~/o.opgap.json", "--note", "~/a//b").status == 0
+    assert opgap.load(tmp_path / "home" / "o.opgap.json").sources[0].notes == ("~/a//b",)
     assert cli("diff", "home/p?.json", "~/p1.json").status == 0
     shutil.copy(PYTORCH / "eager.json", tmp_path / "home" / "p[1].json")
     assert "(kineto)" in cli("convert", "home/p[1].json").out

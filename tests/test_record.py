@@ -2,6 +2,7 @@
 
 import queue
 import time
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import numpy as np
@@ -283,7 +284,8 @@ def test_a_stateful_model_gives_the_same_results_under_the_recorder():
         total = ops.add(ops.read_value(ops.constant(0 * ones), "sum", np.float32, list(ones.shape)), given)
         graph = openvino.Model([ops.result(total)], [ops.assign(total, "sum")], [given])
         model = wrap(openvino.Core().compile_model(graph, "CPU", {"PERF_COUNT": "YES"}))
-        found = [model(ones), model(ones)]
+        with ThreadPoolExecutor(1) as elsewhere:
+            found = [model(ones), elsewhere.submit(model, ones).result()]
         model.reset_state()
         return [result[0][0, 0] for result in (*found, model(ones), model.infer_new_request(ones))]
 
@@ -328,3 +330,11 @@ def test_a_provider_that_cannot_start_is_an_error_and_not_a_recording_of_the_cpu
     monkeypatch.setattr("warnings.warn", lambda *_: None)
     done = cli("record", "builtin:dense", "--runtime", "onnxruntime", "--device", "cuda")
     assert (done.status, "CUDAExecutionProvider could not start" in done.err) == (1, True)
+
+
+def test_a_refused_start_and_an_inference_in_flight_at_the_end_lose_nothing():
+    with opgap.OpenVINORecorder(_compiled().create_infer_request()) as recorder:
+        recorder.start_async(FEED)
+        with pytest.raises(RuntimeError):
+            recorder.start_async({"no such input": FEED["input"]})
+    assert device(recorder.trace)["runs"]["count"] == 1

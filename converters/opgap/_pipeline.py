@@ -17,8 +17,8 @@ from opgap._analysis.selection import select_between, select_runs
 from opgap._model.errors import InputError
 from opgap._model.facts import Diagnostic
 from opgap._model.measurements import Benchmarks
-from opgap._model.names import plain_name
 from opgap._model.options import Options
+from opgap._model.paths import plain_name
 from opgap._model.summary import SummaryData
 from opgap._model.trace import Trace, with_diagnostics
 from opgap._model.validate import validate

@@ -32,6 +32,9 @@ def _on_their_clocks(trace: Trace) -> pl.DataFrame:
     unix = {s.label: s.origin_ns for s in trace.sources if s.clock == "unix" and s.origin_ns is not None}
     if shared or len(unix) == len(trace.sources):
         unix = {}
+    # The sources of an earlier merge may have had their clocks corrected, which their origins do not show.
+    merged = trace.alignment.shifts_ns if trace.alignment else {}
+    unix = {label: origin for label, origin in unix.items() if label in merged}
     zero = min(unix.values(), default=0)
     clocks = pl.DataFrame(
         [

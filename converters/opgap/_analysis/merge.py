@@ -11,7 +11,7 @@ from opgap._analysis.alignment import align
 from opgap._model.columns import per_value
 from opgap._model.errors import UsageError, quoted
 from opgap._model.frames import stack_family
-from opgap._model.names import plain_name
+from opgap._model.paths import plain_name
 from opgap._model.trace import TABLES, Trace, renumbered, shifted
 
 _LONG_LABEL = 24  # characters that fit beside a track's name

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from opgap._batch.jobs import Job, Result, convert, died
+from opgap._batch.journal import stamp_of
 from opgap._model.errors import OpgapError
-from opgap._model.names import printable
 from opgap._model.resources import optional
+from opgap._model.text import printable
 from opgap._model.version import VERSION
 
 _CONNECT_S = 15
@@ -38,11 +39,13 @@ def run_on_cluster(jobs: list[Job], address: str) -> Iterator[tuple[Job, Result]
             else:
                 yield job, result
         for job in again:
-            yield from ((job, result or died(job)) for _, result in _run(client, [job]))
+            [(_, result)] = _run(client, [job])
+            yield job, result or died(job)
 
 
 def _run(client: Any, jobs: list[Job]) -> Iterator[tuple[Job, Result | None]]:
     """None for a job whose worker died."""
+    earlier = {job.output: stamp_of(job.output) for job in jobs}
     futures = {client.submit(_convert, job, VERSION, pure=False, priority=job.size): job for job in jobs}
     finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
     for future in futures:
@@ -67,7 +70,7 @@ def _run(client: Any, jobs: list[Job]) -> Iterator[tuple[Job, Result | None]]:
             result = None
         except Exception as error:  # `convert` raises nothing, so this is the cluster's own
             result = _failed(job, repr(error))
-        if result and result.status == "ok" and not _appears(job.output, patience):
+        if result and result.status == "ok" and not _appears(job.output, earlier[job.output], patience):
             problem = "a worker wrote its output where this machine cannot see it. Name a shared folder with -o."
             result, patience = Result("failed", printable(f"{job.shown}: {problem}")), 0
         yield job, result
@@ -77,11 +80,13 @@ def _convert(job: Job, version: str) -> Result:
     return convert(job) if version == VERSION else _failed(job, f"a worker has opgap {VERSION}, not {version}")
 
 
-def _appears(path: Path, seconds: float) -> bool:
+def _appears(path: Path, earlier: tuple[int, int] | None, seconds: float) -> bool:
     deadline = time.monotonic() + seconds
-    while not path.exists() and time.monotonic() < deadline:
+    while stamp_of(path) == earlier:
+        if time.monotonic() >= deadline:
+            return False
         time.sleep(0.5)
-    return path.exists()
+    return True
 
 
 def _failed(job: Job, reason: str) -> Result:

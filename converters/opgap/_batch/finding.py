@@ -1,6 +1,5 @@
 """Finds the captures under folders and globs, and makes a job of each."""
 
-import glob
 import hashlib
 import os
 from collections.abc import Sequence
@@ -12,9 +11,10 @@ from opgap._batch.jobs import INDEX_NAME, Job, Recipe, path_of
 from opgap._batch.journal import Journal
 from opgap._batch.naming import output_paths
 from opgap._model.errors import InputError
+from opgap._model.paths import at_home, matching
 from opgap._model.version import VERSION
 from opgap._readers.capture.files import GZIP_MAGIC, Capture, File
-from opgap._readers.discovery import files_read, has_usual_name, list_files, walk
+from opgap._readers.discovery import Listing, files_read, has_usual_name, list_files, walk
 
 _PACKED_RATIO = 15  # profiles compress about this well
 _DATA_SUFFIXES = (".json", ".csv", ".gz", ".db", ".zip", ".tgz")
@@ -49,11 +49,20 @@ def find_jobs(patterns: Sequence[str], folder: Path, recipe: Recipe, journal: Jo
     unreadable = [file for file in listing.unreadable if file.path.suffix in _DATA_SUFFIXES]
     sources: list[Capture | Path] = [replace(capture, place=_shown(capture.path, paths)) for capture in captures]
     sources += [file.path for file in (*listing.archives, *suspects, *unreadable)]
+    sources += _spoilt_folders(listing, journal)
     sources.sort(key=path_of)
     used = sum(len(source.forms) if isinstance(source, Capture) else 1 for source in sources)
     outputs = output_paths(sources, top, target, recipe.extension, set(paths) - ours)
     jobs = [_job(source, output, recipe, paths) for source, output in zip(sources, outputs, strict=True)]
     return jobs, len(paths) - used
+
+
+def _spoilt_folders(listing: Listing, journal: Journal) -> set[Path]:
+    """Those that were a capture last time, and hold none now."""
+    alive = {folder for capture in listing.captures for folder in (capture.path, *capture.path.parents)}
+    return set(
+        filter(journal.has_converted, {folder for file in listing.others for folder in file.path.parents} - alive)
+    )
 
 
 def _is_blank(file: File) -> bool:
@@ -65,15 +74,13 @@ def _expand(patterns: Sequence[str]) -> tuple[list[Path], dict[Path, str]]:
     roots: list[Path] = []
     paths: dict[Path, str] = {}
     for pattern in patterns:
-        literal = Path(pattern).exists()
-        matches = [pattern] if literal else sorted(glob.glob(pattern, recursive=True))  # noqa: PTH207 (it may be absolute)
-        if not matches:
+        if not (matches := matching(pattern)):
             raise InputError(f"{pattern}: no such folder, and no file matches it. Check the path.")
-        root = Path(pattern)
-        while (not literal and glob.has_magic(str(root))) or root.is_file():
+        root = at_home(pattern)
+        while not root.is_dir():  # the part before the first wildcard
             root = root.parent
         roots.append(_absolute(root))
-        for match in map(Path, matches):
+        for match in matches:
             files = walk(match) if match.is_dir() else filter(Path.is_file, [match])
             paths |= {_absolute(path): str(path) for path in files}
     return roots, paths

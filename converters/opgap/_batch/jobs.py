@@ -9,8 +9,8 @@ import polars as pl
 from opgap import _pipeline
 from opgap._analysis.summary import summarize
 from opgap._model.errors import NoProfileError, OpgapError
-from opgap._model.names import printable
 from opgap._model.options import Options, Reading
+from opgap._model.text import printable
 from opgap._readers.capture.files import Capture
 from opgap._report.tabular import DEVICE_COLUMNS, device_row
 from opgap._writers import extension_of
@@ -65,9 +65,9 @@ def convert(job: Job) -> Result:
         job.output.parent.mkdir(parents=True, exist_ok=True)
         _pipeline.save(trace, job.output, summary, args=recipe.args)
         return Result("ok", devices=[device_row(summary, device) for device in summary.devices])
-    except NoProfileError:
-        return Result("unrelated")  # an archive of something else
     except OpgapError as error:
+        if isinstance(error, NoProfileError) and path_of(job.source).is_file():
+            return Result("unrelated")  # an archive of something else
         return Result("failed", printable(str(error)))
     except OSError as error:
         return Result(

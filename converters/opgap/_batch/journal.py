@@ -9,7 +9,7 @@ import msgspec
 
 from opgap._batch.jobs import Job, Result, path_of
 from opgap._model.errors import OutputError
-from opgap._model.names import printable
+from opgap._model.text import printable
 from opgap._writers.output import UNFINISHED, replacing
 
 _NAME = ".opgap-batch.jsonl"
@@ -43,7 +43,7 @@ class Journal:
 
     def up_to_date(self, job: Job) -> Result | None:
         entry = self._entries.get(self._name(job))
-        if entry and entry.fingerprint == job.fingerprint and entry.stamp == _stamp(job.output):
+        if entry and entry.fingerprint == job.fingerprint and entry.stamp == stamp_of(job.output):
             return Result("skipped", devices=[list(row) for row in entry.devices])
         return None
 
@@ -55,7 +55,7 @@ class Journal:
                     unfinished.unlink()
 
     def note(self, job: Job, result: Result) -> None:
-        if result.status == "ok" and self._file and (stamp := _stamp(job.output)):
+        if result.status == "ok" and self._file and (stamp := stamp_of(job.output)):
             entry = _Entry(self._name(job), job.fingerprint, stamp, result.devices, printable(str(path_of(job.source))))
             self._file.write(msgspec.json.encode(entry) + b"\n")
             self._file.flush()
@@ -77,7 +77,7 @@ class Journal:
         return printable(job.output.relative_to(self._folder).as_posix())
 
 
-def _stamp(path: Path) -> tuple[int, int] | None:
+def stamp_of(path: Path) -> tuple[int, int] | None:
     try:
         status = path.stat()
     except OSError:

@@ -8,9 +8,10 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from opgap._cli import analyse, arguments, convert, tools
+from opgap._cli import analyse, convert, tools
+from opgap._cli import arguments as arguments
 from opgap._model.errors import OpgapError, UsageError
-from opgap._model.names import printable
+from opgap._model.text import printable
 from opgap._model.version import VERSION
 
 app = typer.Typer(
@@ -75,7 +76,7 @@ def main() -> None:
     try:
         try:
             # On Windows, Typer would take every argument for a wildcard, even a note or the file `p[1].json`.
-            app(list(map(arguments.at_home, sys.argv[1:])), prog_name="opgap", windows_expand_args=False)
+            app(prog_name="opgap", windows_expand_args=False)
         finally:
             sys.stdout.flush()
     except OpgapError as error:

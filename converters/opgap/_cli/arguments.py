@@ -1,11 +1,11 @@
 """Paths, `LABEL=INPUT` and `KEY=VALUE`, as shells leave them."""
 
-import glob
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from opgap._model.errors import UsageError, quoted
+from opgap._model.paths import at_home, matching
 
 
 def labelled(inputs: Sequence[str]) -> tuple[list[Path], list[str | None]]:
@@ -14,31 +14,19 @@ def labelled(inputs: Sequence[str]) -> tuple[list[Path], list[str | None]]:
     labels: list[str | None] = []
     for text in inputs:
         match = None if Path(text).exists() else re.fullmatch(r"([^=/\\]+)=(.+)", text)
-        found = expanded(match[2] if match else text)
+        found = matching(given := match[2] if match else text) or [at_home(given)]
         paths += found
         labels += [match[1] if match and len(found) == 1 else None] * len(found)
     return paths, labels
 
 
-def at_home(text: str) -> str:
-    """No shell expands a `~` in quotes or behind `LABEL=`, and Windows' never do."""
-    return str(Path(text).expanduser()) if text.startswith(("~/", "~\\")) else text
-
-
-def expanded(text: str) -> list[Path]:
-    """The same goes for wildcards."""
-    if Path(text := at_home(text)).exists():
-        return [Path(text)]
-    return [Path(found) for found in sorted(glob.glob(text))] or [Path(text)]  # noqa: PTH207 (it may be absolute)
-
-
 def one_input(path: Path | None) -> Path | None:
-    found = [] if path is None else expanded(str(path))
+    found = [] if path is None else matching(str(path))
     if len(found) > 1:
         raise UsageError(
             f"{path}: {len(found)} files match it. Name one; `opgap merge` and `opgap batch` take several."
         )
-    return found[0] if found else None
+    return found[0] if found else path
 
 
 def pairs(flag: str, given: Sequence[str] | None, example: str) -> dict[str, str]:

@@ -12,7 +12,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 
 from opgap._model import progress
 from opgap._model.facts import Diagnostic
-from opgap._model.names import printable
+from opgap._model.text import printable
 from opgap._report.terminal import PIPE_WIDTH
 
 _BAR_AFTER_S = 0.3  # a quick step shows none

@@ -7,6 +7,7 @@ import typer
 
 from opgap._cli import arguments, flags
 from opgap._model.options import Options, Reading
+from opgap._model.paths import at_home
 
 SOME_FAILED = 4
 
@@ -27,7 +28,7 @@ def convert(
     output: Annotated[
         Path | None,
         typer.Option(
-            "--output", "-o", metavar="OUT", readable=False, help=f"{flags.OUTPUT_HELP} By default, ./NAME.pftrace."
+            "--output", "-o", metavar="OUT", parser=at_home, help=f"{flags.OUTPUT_HELP} By default, ./NAME.pftrace."
         ),
     ] = None,
     no_args: flags.NoArgs = False,
@@ -56,7 +57,7 @@ def merge(
     options: Options,
     reading: Reading,
     inputs: flags.Inputs,
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="OUT", readable=False, help=flags.OUTPUT_HELP)],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="OUT", parser=at_home, help=flags.OUTPUT_HELP)],
     align: flags.Align = "auto",
     offset: flags.Offset = None,
     no_args: flags.NoArgs = False,
@@ -87,7 +88,7 @@ def batch(
     ],
     output: Annotated[
         Path,
-        typer.Option("--output", "-o", metavar="DIR", readable=False, help="The folder for the outputs and index.csv."),
+        typer.Option("--output", "-o", metavar="DIR", parser=at_home, help="The folder for the outputs and index.csv."),
     ],
     jobs: Annotated[
         int | None, typer.Option("--jobs", "-j", metavar="N", help="Worker processes. By default, one for each core.")

@@ -8,6 +8,7 @@ import typer
 
 from opgap._cli import arguments, flags
 from opgap._model.options import Options, Reading
+from opgap._model.paths import at_home
 
 
 @flags.reads_profiles
@@ -16,12 +17,12 @@ def report(
     reading: Reading,
     inputs: flags.Inputs,
     output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="OUT.html", readable=False, help="The file to write.")
+        Path, typer.Option("--output", "-o", metavar="OUT.html", parser=at_home, help="The file to write.")
     ],
     model: Annotated[
         Path | None,
         typer.Option(
-            "--model", metavar="MODEL.onnx", readable=False, help="Draw this model's graph, coloured by time."
+            "--model", metavar="MODEL.onnx", parser=at_home, help="Draw this model's graph, coloured by time."
         ),
     ] = None,
     baseline: Annotated[
@@ -127,7 +128,7 @@ def record(
             "--output",
             "-o",
             metavar="OUT",
-            readable=False,
+            parser=at_home,
             help=f"{flags.OUTPUT_HELP} By default, ./MODEL-RUNTIME.opgap.json.",
         ),
     ] = None,
@@ -152,7 +153,7 @@ def record(
     ] = None,
     inputs: Annotated[
         Path | None,
-        typer.Option("--input", metavar="FILE.npz", readable=False, help="Real inputs, by name. Others are generated."),
+        typer.Option("--input", metavar="FILE.npz", parser=at_home, help="Real inputs, by name. Others are generated."),
     ] = None,
     threads: Annotated[int | None, typer.Option("--threads", metavar="N", help="Threads for each inference.")] = None,
     no_args: flags.NoArgs = False,
@@ -172,6 +173,7 @@ def record(
     from opgap._record.command import Job, record_model
 
     settings = arguments.pairs("--config", config, "KEY=VALUE")
+    model = str(at_home(model))
     job = Job.parse(model, runtime, device, iterations, shape or [], reshape or [], settings, inputs, threads)
     target = output or Path(f"{job.name}-{runtime}.opgap.json")
     steps.check_target(target, [Path(model)])

@@ -93,6 +93,10 @@ class Builder:
         for name in self.devices:
             self.device(name, cut_ns=max(self.earliest(), 0))
 
+    def starts(self) -> pl.Series:
+        """Of the spans so far, by id."""
+        return pl.concat([pl.Series("start_ns", [], pl.Int64), *(one["start_ns"] for one in self._tables["spans"])])
+
     def earliest(self) -> int:
         """The first start among the spans so far."""
         return min(int(frame["start_ns"].to_numpy().min()) for frame in self._tables["spans"])

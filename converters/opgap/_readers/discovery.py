@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from opgap._model.errors import InputError, NoProfileError, UsageError, quoted
-from opgap._model.names import plain_name
+from opgap._model.paths import plain_name
 from opgap._readers import READERS
 from opgap._readers.capture import archives
 from opgap._readers.capture.files import Capture, File

@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from opgap._model.errors import quoted
 from opgap._model.measurements import Benchmarks, Measurement
@@ -17,7 +18,7 @@ from opgap._readers.capture.files import File
 _CONSOLE_HEADER = re.compile(r"^\s*Benchmark\s+Time\s+CPU\s+Iterations", re.MULTILINE)
 _CONSOLE_ROW = re.compile(r"(\S.*?)\s+([\d.e+-]+) (ns|us|ms|s)\s+([\d.e+-]+) \3\s+\d+(.*)")
 _COUNTER = re.compile(r"(?<!\S)([^\s=][^=]*)=(?:([-+]?[\d.]+(?:e[-+]?\d+)?)([kKMGTP]i?|[munpf])?(?:/s|s)?(?=\s|$)|\S*)")
-_POWERS = dict(zip("fpnumkMGTP", (-5, -4, -3, -2, -1, 1, 2, 3, 4, 5), strict=True)) | {"": 0, "K": 1}
+_POWERS = {"f": -5, "p": -4, "n": -3, "u": -2, "m": -1, "": 0, "k": 1, "K": 1, "M": 2, "G": 3, "T": 4, "P": 5}
 _AGGREGATE = re.compile(r"(.*)_(mean|median|stddev|cv|BigO|RMS)")
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _LONGEST_LINE = 10_000
@@ -40,6 +41,7 @@ class _Row:
     unit: str = "ns"
     values: dict[str, float] = field(default_factory=dict)
     failure: str | None = None
+    typed: bool = False  # the file says whether it is an aggregate
 
 
 def _is_header(keys: set[str]) -> bool:
@@ -100,7 +102,7 @@ def _mark_aggregates(rows: list[_Row]) -> None:
     """Where only its name tells an aggregate, `BM_reduce_mean` is one only if there is a `BM_reduce_stddev`."""
     names = {row.name for row in rows}
     for row in rows:
-        match = None if row.aggregate else _AGGREGATE.fullmatch(row.name)
+        match = None if row.typed else _AGGREGATE.fullmatch(row.name)
         if match and not names.isdisjoint((f"{match[1]}_stddev", f"{match[1]}_RMS")):
             row.name, row.aggregate = match[1], match[2]
 
@@ -120,6 +122,7 @@ def _json_rows(file: File) -> Iterator[_Row]:
                     key: value for key, value in entry.items() if type(value) is float and key not in _NOT_COUNTERS
                 },
                 failure=str(entry.get("error_message") or entry.get("skip_message")) if failed else None,
+                typed="run_type" in entry,
             )
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise file.error(f"its list of benchmarks is damaged ({error}). Run the benchmark again.") from None
@@ -140,14 +143,16 @@ def _csv_rows(file: File) -> Iterator[_Row]:
             raise file.error('"real_time" holds text that is not a number. Run the benchmark again.')
         for index, cells in enumerate(batch.iter_rows(named=True)):
             row = _Row((cells["name"] or "").strip())
-            row.unit = (cells["timeunit"] or "ns").strip()
+            if row.name.lower() in ("total", "sum") and not cells["timeunit"]:
+                continue  # added in a spreadsheet
+            row.unit = (cells["timeunit"] or "").strip() or "ns"
             row.values = {
                 own.get(key) or table.titles[key]: value
                 for key, column in timed.items()
                 if column is not None and (value := column[index]) is not None
             }
-            row.failure = cells.get("errormessage") or (
-                "an error" if (cells.get("erroroccurred") or "").lower() == "true" else None
+            row.failure = (cells.get("errormessage") or "").strip() or (
+                "an error" if (cells.get("erroroccurred") or "").strip().lower() == "true" else None
             )
             yield row
 
@@ -173,8 +178,9 @@ def _console_rows(file: File) -> Iterator[_Row]:
 
 def _counters(text: str, titles: list[str]) -> dict[str, float]:
     """With --benchmark_counters_tabular, their names are the header's `titles`."""
-    if titles and len(cells := text.split()) >= len(titles):
-        text = " ".join(f"{title}={cell}" for title, cell in zip(titles, cells, strict=False))
+    cells = list(takewhile(lambda cell: re.match(r"[-+]?(\d|nan|inf)", cell), text.split()))  # a label may follow
+    if titles and len(cells) == len(titles):  # else a title has a space, and which is whose is a guess
+        text = " ".join(f"{title}={cell}" for title, cell in zip(titles, cells, strict=True))
     found = {}
     for name, value, scale in _COUNTER.findall(text):
         if not value:  # nan, inf or a label

@@ -13,8 +13,8 @@ from msgspec import structs
 from opgap import _pipeline
 from opgap._model import progress, tensors
 from opgap._model.errors import InputError, OpgapError, UsageError, quoted
-from opgap._model.names import plain_name
 from opgap._model.options import Options
+from opgap._model.paths import plain_name
 from opgap._model.trace import Trace
 from opgap._model.vocabulary import WORK
 from opgap._record import suite

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from opgap._model.intervals import Ints
-from opgap._model.names import printable
+from opgap._model.text import printable
 from opgap._model.units import NS_PER
 
 Figure = dict[str, Any]

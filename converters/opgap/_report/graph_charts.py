@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from opgap._model import units
-from opgap._model.names import printable
+from opgap._model.text import printable
 from opgap._report import figures
 from opgap._report.figures import Chart, Figure, figure, label, numbers
 from opgap._report.graph_layout import Edge, edges_among, place

@@ -3,8 +3,8 @@
 import re
 
 from opgap._model import units
-from opgap._model.names import printable
 from opgap._model.summary import SummaryData
+from opgap._model.text import printable
 from opgap._model.vocabulary import KIND_OF_CAUSE, KIND_TITLES
 from opgap._report.tabular import Grid, operator_grids, side_by_side
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from opgap._model import units
-from opgap._model.names import printable
 from opgap._model.summary import DeviceSummary, SummaryData
+from opgap._model.text import printable
 from opgap._model.vocabulary import BUDGET, KIND_TITLES
 from opgap._writers.tables import csv_text
 

@@ -8,7 +8,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from opgap._model.names import printable
+from opgap._model.text import printable
 from opgap._report.tabular import Grid
 
 PIPE_WIDTH = 120

@@ -8,7 +8,7 @@ from typing import IO
 import polars as pl
 
 from opgap._model.columns import per_value
-from opgap._model.names import inert
+from opgap._model.text import inert
 from opgap._model.trace import TEXT, Trace
 
 _BATCH_ROWS = 200_000

@@ -48,7 +48,7 @@ class _Part:
 
 
 def _parse(file: File) -> _Part:
-    stream = EventStream(file, msgspec.json.Decoder(list[_Event]).decode)
+    stream = EventStream(file, msgspec.json.Decoder(list[_Event], strict=False).decode)
     part = _Part([], defaultdict(list), {}, stream.damage)
     pending: list[_Event] = []
     for batch in chain(stream, [[]]):

@@ -20,6 +20,7 @@ _LAUNCH = re.compile(r"(cuda|cu|hip)\w*Launch(?!HostFunc)")
 _WRAPPER = re.compile(
     r"Torch-Compiled Region|CompiledFunction|TorchDynamo |Pregraph bytecode|AOTDispatcher |## Call |forward$"
 )
+_COMPILING = re.compile(r"^_compile\.|dynamo_timed")
 # Generated CPU kernels have no events. They run within the first of these that the trace has.
 _COMPILED = ("## Call CompiledFxGraph", "CompiledFunction", "Torch-Compiled Region")
 
@@ -40,7 +41,9 @@ def add_calls(timeline: Timeline, calls: pl.DataFrame, builder: Builder, *, has_
         kind=pl.lit("host"),
     )
     if not has_kernels:
-        calls = _operators_as_work(calls, parent, is_operator, builder, blind=_used_a_gpu(timeline, calls))
+        if (blind := _used_a_gpu(timeline, calls)) and not is_operator.any():
+            is_operator = flags(calls, pl.col("cat").is_in(_OPERATORS))  # the wrappers are all there is to show
+        calls = _operators_as_work(calls, parent, is_operator, builder, blind=blind)
     spans = builder.spans(calls)
     if "CPU" in builder.devices:
         _add_compiled_kernels(calls, parent, builder)
@@ -70,7 +73,7 @@ def _operators_as_work(
     gloo = flags(calls, pl.col("name").cat.starts_with("gloo:"))
     working = gloo | (is_operator & ~flags(calls, pl.col("name").cat.starts_with("autograd::engine")))
     outermost = pl.Series(working & (_nearest(parent, working) < 0))
-    if not outermost.any() and not flags(calls, pl.col("name").cat.starts_with(_COMPILED[-1])).any():
+    if not outermost.any() and not having(calls["name"], lambda name: name.startswith(_COMPILED)).any():
         return calls
     device = "GPU" if blind else "CPU"
     builder.device(device, is_host=not blind, work_recorded=not blind, host_times=True)
@@ -85,11 +88,10 @@ def _operators_as_work(
 def _add_compiled_kernels(calls: pl.DataFrame, parent: Ints, builder: Builder) -> None:
     for prefix in _COMPILED:
         if (holds := flags(calls, pl.col("name").cat.starts_with(prefix))).any():
-            pieces = own_time(calls.filter(holds & (_nearest(parent, holds) < 0)), calls.drop_nulls("device"))
-            own = dict.fromkeys(("name", "op_type"), "compiled code")
-            builder.spans(
-                pieces.select("track", "start_ns", "dur_ns"), kind="compute", device="CPU", basis="inferred", **own
-            )
+            inner = calls.filter(pl.col("device").is_not_null() | having(calls["name"], _COMPILING.search))
+            pieces = own_time(calls.filter(holds & (_nearest(parent, holds) < 0)), inner)
+            named = pieces.select("track", "start_ns", "dur_ns", name=pl.lit("compiled code"))
+            builder.spans(named.with_columns(op_type="name"), kind="compute", device="CPU", basis="inferred")
             return
 
 

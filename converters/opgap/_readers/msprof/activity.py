@@ -33,6 +33,7 @@ RUNS = {
     "dur_ns": pl.Int64(),
 }
 COUNTERS = {"device": pl.Int32(), "name": TEXT, "unit": TEXT, "start_ns": pl.Int64(), "value": pl.Float64()}
+DEVICE_NAME = "NPU " + pl.col("device").cast(pl.String)
 
 
 @dataclass
@@ -59,3 +60,10 @@ def model_executions(calls: pl.DataFrame) -> pl.DataFrame:
     return calls.filter(pl.col("name").is_in(["Model@ModelExecute", "ModelExecute"])).select(
         "name", "start_ns", "dur_ns"
     )
+
+
+def launch_by_connection(calls: pl.DataFrame, connection: pl.Series) -> pl.DataFrame:
+    """`connection` and `launch`, a call's span. Where several calls share an id, the launch proper is the one."""
+    linked = calls.select("name", "start_ns", launch="span", connection=connection).filter(pl.col("connection") >= 0)
+    ranked = linked.sort(pl.col("name") == "Node@launch", "start_ns", maintain_order=True)
+    return ranked.unique("connection", keep="last").select("connection", "launch")

@@ -16,13 +16,13 @@ from opgap._model.trace import Trace, conform
 from opgap._model.vocabulary import counted
 from opgap._readers.capture.files import Capture, File
 from opgap._readers.msprof import csv_tables, database, exports, layout, timeline
-from opgap._readers.msprof.activity import COUNTERS, RUNS, TASKS, Activity
+from opgap._readers.msprof.activity import COUNTERS, DEVICE_NAME, RUNS, TASKS, Activity
 from opgap._readers.msprof.facts import note_highest_rank, read_facts
 from opgap._readers.msprof.forms import TIMED
 from opgap._readers.msprof.kernels import read_kernels
 from opgap._readers.msprof.memory import read_memory
 from opgap._readers.msprof.operator import read_operators
-from opgap._readers.msprof.runs import DEVICE_NAME, add_runs
+from opgap._readers.msprof.runs import add_runs
 from opgap._readers.msprof.tasks import HOUR_NS, add_tasks
 from opgap._readers.numbers import EPOCH_NS
 

@@ -17,7 +17,15 @@ from opgap._model.units import MAX_NS
 from opgap._model.vocabulary import REGION, counted
 from opgap._readers.capture.files import GZIP_MAGIC, File
 from opgap._readers.msprof import spelling
-from opgap._readers.msprof.activity import COUNTERS, RUNS, TASKS, Activity, highest_rank, model_executions
+from opgap._readers.msprof.activity import (
+    COUNTERS,
+    RUNS,
+    TASKS,
+    Activity,
+    highest_rank,
+    launch_by_connection,
+    model_executions,
+)
 from opgap._readers.msprof.forms import read_only
 
 _TEXT_COLUMNS = re.compile(r"name|taskType|opType|opName|groupName|message|component|\w+put(Shapes|DataTypes|Formats)")
@@ -96,13 +104,8 @@ def read_activity(file: File, builder: Builder) -> Activity:
             )
         tasks, args = _tasks(db)
         calls = _add_calls(db, tasks["start_ns"], builder)
-        launches = calls.drop_nulls("connectionId").filter(pl.col("connectionId") >= 0)
-        launches = launches.sort(pl.col("name") == "Node@launch", maintain_order=True).unique(
-            "connectionId", keep="last"
-        )
-        tasks = tasks.join(
-            launches.select("connectionId", launch="span"), on="connectionId", how="left", maintain_order="left"
-        )
+        launches = launch_by_connection(calls, calls["connectionId"]).rename({"connection": "connectionId"})
+        tasks = tasks.join(launches, on="connectionId", how="left", maintain_order="left")
         steps = db.read("STEP_TIME", "id", *_TIMES)
         peers = db.read("COMMUNICATION_TASK_INFO", "srcRank", "dstRank")
         if len(ranks := db.read("RANK_DEVICE_MAP", "rankId")["rankId"].drop_nulls().unique()) == 1 and ranks[0] >= 0:

@@ -1,7 +1,5 @@
 """One table of kernels from all of a capture's tables, or the slices of one."""
 
-from itertools import pairwise
-
 import polars as pl
 
 from opgap._model.builder import Builder
@@ -10,11 +8,12 @@ from opgap._model.trace import END, conform
 from opgap._model.vocabulary import counted
 from opgap._readers.capture.files import File
 from opgap._readers.msprof import csv_tables, exports
-from opgap._readers.msprof.activity import TASKS
+from opgap._readers.msprof.activity import DEVICE_NAME, TASKS
 
 
 def read_kernels(files: list[File], builder: Builder) -> tuple[pl.DataFrame, pl.DataFrame]:
-    parts = [part for file in files if (part := csv_tables.read_tasks(file, builder))[0].height]
+    read = {file: part for file in files if (part := csv_tables.read_tasks(file, builder))[0].height}
+    files, parts = list(read), list(read.values())
     if not parts:
         return pl.DataFrame(schema=TASKS), pl.DataFrame()
     if len(parts) == 1:
@@ -31,20 +30,19 @@ def read_kernels(files: list[File], builder: Builder) -> tuple[pl.DataFrame, pl.
 
 
 def _note_missing_slices(files: list[File], parts: list[pl.DataFrame], builder: Builder) -> None:
-    numbers = [exports.slice_number(file) for file in files]
-    if len(files) != len(parts) or None in numbers:
-        return
-    for (number, before), (later, after) in pairwise(
-        sorted(zip(numbers, parts, strict=True), key=lambda pair: pair[0] or 0)
-    ):
-        if later is not None and number is not None and later > number + 1:
-            builder.warn(
-                "missing_slice",
-                f"Slice {number + 1} of the table of kernels is missing or empty, so its time is unobserved.",
+    """`files` are those that `parts` were read from."""
+    slices = {
+        number: part
+        for file, part in zip(files, parts, strict=True)
+        if (number := exports.slice_number(file)) is not None
+    }
+    for number in exports.missing_slices(files):
+        message = f"Slice {number} of the table of kernels is missing or empty, so its time is unobserved."
+        builder.warn("missing_slice", message)
+        before, after = slices[number - 1], slices[min(later for later in slices if later > number)]
+        if (device := before["device"][-1]) == after["device"][0] and device is not None:
+            since, until = (
+                before.select(END.max()).item(),
+                after.filter(device=device).select(pl.min("start_ns")).item(),
             )
-            if (device := before["device"][-1]) == after["device"][0] and device is not None:
-                lost = (
-                    before.select(END.max()).to_series(),
-                    after.filter(device=device).select(pl.col("start_ns").min()).to_series(),
-                )
-                builder.evidence(f"NPU {device}", "truncated", *lost, "inferred")
+            builder.evidence(before.select(DEVICE_NAME).item(-1, 0), "truncated", [since], [until], "inferred")

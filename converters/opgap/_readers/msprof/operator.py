@@ -10,6 +10,7 @@ from opgap._model.frames import stack
 from opgap._model.vocabulary import MATRIX_CORE, MIXED_CORES, VECTOR_CORE
 from opgap._readers.capture.files import Capture, File
 from opgap._readers.msprof import spelling
+from opgap._readers.msprof.activity import DEVICE_NAME
 from opgap._readers.msprof.vendor_table import VendorTable
 
 _ENGINES = {"cube": MATRIX_CORE, "vector": VECTOR_CORE, "mix": MIXED_CORES}
@@ -26,7 +27,7 @@ def read_operators(capture: Capture, builder: Builder) -> None:
             core = table.words(batch, "optype")
             frame = pl.DataFrame(
                 {
-                    "device": "NPU " + table.device(batch).fill_null(0).cast(pl.String),
+                    "device": table.device(batch).fill_null(0),
                     "name": table.words(batch, "opname", "name").fill_null("(unnamed)"),
                     "engine": per_value(core, _ENGINES.get),
                     "dur_ns": table.times(batch, length),
@@ -48,7 +49,9 @@ def read_operators(capture: Capture, builder: Builder) -> None:
         table.report(builder)
     if not rows:
         raise capture.error("its table of operators has no rows. Run `msprof op` again.")
-    spans = stack(rows).with_columns(start_ns=(pl.col("dur_ns").cum_sum() - pl.col("dur_ns")).over("device"))
+    spans = stack(rows).with_columns(
+        device=DEVICE_NAME, start_ns=(pl.col("dur_ns").cum_sum() - pl.col("dur_ns")).over("device")
+    )
     for device in spans["device"].unique(maintain_order=True):
         builder.device(device)
     ids = builder.spans(spans, kind="compute", track="operators", basis="reconstructed")

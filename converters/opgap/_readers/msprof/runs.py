@@ -6,10 +6,9 @@ from opgap._model.builder import Builder
 from opgap._model.columns import times
 from opgap._model.frames import stack
 from opgap._model.trace import END, conform
-from opgap._readers.msprof.activity import RUNS, Activity
+from opgap._readers.msprof.activity import DEVICE_NAME, RUNS, Activity
 from opgap._readers.msprof.graphs import IN_GRAPH
 
-DEVICE_NAME = "NPU " + pl.col("device").cast(pl.String)
 _SAME_ITERATION_NS = 1000
 
 

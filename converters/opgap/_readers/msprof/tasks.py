@@ -6,11 +6,11 @@ import polars as pl
 from opgap._model.builder import Builder
 from opgap._model.columns import covered_by, flags
 from opgap._model.frames import stack
+from opgap._model.intervals import Flags
 from opgap._model.trace import SPANS, TEXT
 from opgap._model.vocabulary import WORK
-from opgap._readers.msprof.activity import Activity
+from opgap._readers.msprof.activity import DEVICE_NAME, Activity
 from opgap._readers.msprof.graphs import note_replays, with_replay_launches
-from opgap._readers.msprof.runs import DEVICE_NAME
 
 _SAME_KERNEL_NS = 300  # files of one export disagree by 30 ns, and by 250 ns where starts went through doubles
 HOUR_NS = 3600 * 10**9
@@ -26,7 +26,7 @@ def add_tasks(kernels: pl.DataFrame, args: pl.DataFrame, activities: list[Activi
     if not tasks.height:
         builder.warn("no_kernels", "The capture has host calls, but no kernel ran on the device.")
         return
-    tasks = with_replay_launches(_mark_collective_steps(tasks))
+    tasks = with_replay_launches(_mark_collective_steps(tasks), builder)
     note_replays(tasks, builder)
     streams = tasks["stream"].drop_nulls().unique()
     stream = pl.col("stream").replace_strict(
@@ -96,16 +96,23 @@ def _without_repeats(kernels: pl.DataFrame, others: pl.DataFrame) -> pl.DataFram
 def _mark_collective_steps(tasks: pl.DataFrame) -> pl.DataFrame:
     """The copies and kernels that carry out a collective are parts of it, not work of their own."""
     carrier = pl.col("name").cat.ends_with("Kernel") & (pl.col("kind") == "communication")
-    nameless = pl.col("name").cat.starts_with("KERNEL_")  # named after its task type, as LCCL's kernels are
     part = np.zeros(tasks.height, bool)
     for (device,), whole in tasks.filter(pl.col("kind") == "communication", ~carrier).group_by("device"):
         here = pl.col("device") == device
         computing = tasks.filter(here, pl.col("kind") == "compute")["stream"].drop_nulls().unique()
         transfer = (pl.col("kind") == "copy") & ~pl.col("stream").is_in(computing.to_list())
-        suspect = flags(tasks, here & (carrier | nameless | transfer))
-        middle = tasks.filter(suspect).select(pl.col("start_ns") + pl.col("dur_ns") // 2).to_series().to_numpy()
-        part[suspect] = covered_by(whole).covered(middle, middle + 1) > 0
+        part |= _within(tasks, here & (carrier | transfer), whole)
+        # LCCL's kernels go by their task type alone.
+        nameless = pl.col("name").cat.starts_with("KERNEL_") & (pl.col("name") != "KERNEL_AICORE")
+        part |= _within(tasks, here & nameless, whole.filter(pl.col("name").cat.starts_with("Lccl")))
     return tasks.with_columns(kind=pl.when(pl.Series(part)).then(pl.lit("group", SPANS["kind"])).otherwise("kind"))
+
+
+def _within(tasks: pl.DataFrame, which: pl.Expr, collectives: pl.DataFrame) -> Flags:
+    found = flags(tasks, which).copy()
+    middle = tasks.filter(found).select(pl.col("start_ns") + pl.col("dur_ns") // 2).to_series().to_numpy()
+    found[found] = covered_by(collectives).covered(middle, middle + 1) > 0
+    return found
 
 
 def _flag_strays(work: pl.DataFrame, builder: Builder) -> None:

@@ -13,7 +13,16 @@ from opgap._readers.capture.files import File
 from opgap._readers.chrome.parsing import read_timeline
 from opgap._readers.chrome.timeline import Timeline, slices_at
 from opgap._readers.msprof import spelling
-from opgap._readers.msprof.activity import COUNTERS, RUNS, TASKS, Activity, highest_rank, model_executions
+from opgap._readers.msprof.activity import (
+    COUNTERS,
+    RUNS,
+    TASKS,
+    Activity,
+    highest_rank,
+    launch_by_connection,
+    model_executions,
+)
+from opgap._readers.msprof.exports import missing_slices
 
 _HARDWARE = ("Ascend Hardware", "Step Trace")
 _COLLECTIVES = ("HCCL", "Communication")
@@ -26,6 +35,9 @@ _INT = pl.Int64()
 def read_activity(files: list[File], default_device: int | None, builder: Builder, *, whole: bool) -> Activity:
     """With `whole`, part of a timeline is refused: beside a table of kernels it would only spoil the labels."""
     timeline = read_timeline(files, builder)
+    if missing := missing_slices(files):
+        builder.warn("missing_slice", f"Slice {missing[0]} of the timeline is missing, so any launch or task may be.")
+        timeline.cut_off = True
     if whole and timeline.cut_off:
         raise files[-1].error("it is cut off, so any launch or task may be missing. Export the profile again.")
     slices = timeline.phase("X")
@@ -141,6 +153,7 @@ def _collectives(timeline: Timeline, rows: pl.DataFrame) -> pl.DataFrame:
     step = pl.col("thread").str.starts_with("Plane") | timeline.argument(rows, "task type").is_not_null()
     return rows.with_columns(
         kind=pl.when(step).then(pl.lit("group")).otherwise(pl.lit("communication")),
+        model=timeline.argument(rows, "model id", "Model Id", dtype=_INT),
         track=pl.when(step).then("collective steps, " + pl.col("thread").str.to_lowercase()),
     )
 
@@ -149,18 +162,15 @@ def _launches(timeline: Timeline, tasks: pl.DataFrame, calls: pl.DataFrame, buil
     """For each task, the span of the call with its connection id; else of the start of the flow that leads to it."""
 
     def connection(rows: pl.DataFrame) -> pl.Series:
-        ids = timeline.argument(rows, "connection_id", dtype=_INT)
-        return ids.set(ids < 0, None)
+        return timeline.argument(rows, "connection_id", dtype=_INT).alias("connection")
 
-    own = calls.select("span", "start_ns", "name", connection(calls)).drop_nulls("connection_id")
-    # Where several calls share an id, the launch proper is the one to take.
-    own = own.sort(pl.col("name") == "Node@launch", "start_ns").unique("connection_id", keep="last")
+    own = launch_by_connection(calls, connection(calls)).rename({"launch": "span"})
     flows = timeline.flows("HostToDevice").select(
         *(pl.col(f"{key}_to").alias(key) for key in _KEYS), from_tid="tid", from_ns="start_ns"
     )
     found = (
         tasks.select(*_KEYS, "kind", connection(tasks))
-        .join(own.select("connection_id", "span"), on="connection_id", how="left", maintain_order="left")
+        .join(own, on="connection", how="left", maintain_order="left")
         .join(flows.unique(_KEYS, keep="first"), on=_KEYS, how="left", maintain_order="left")
     )
     # In January 2024 the ids of the two sides are unrelated: a match is chance, and the flows disagree with it.

@@ -12,7 +12,7 @@ from opgap._model.intervals import NEVER, Ints, containing, ints
 from opgap._model.trace import TEXT
 from opgap._model.vocabulary import counted
 from opgap._readers.onnxruntime.linking import linked_to_nodes
-from opgap._readers.onnxruntime.missing import without_nodes
+from opgap._readers.onnxruntime.missing import runs_without_nodes
 from opgap._readers.onnxruntime.providers import CPU
 
 # If the promptest kernel follows its node within this time, the two clocks are taken to be one.
@@ -58,8 +58,7 @@ def add_device_events(events: pl.DataFrame, args: pl.DataFrame, host: pl.DataFra
     if not is_work.any():
         return ints([])
     runs = host.filter(pl.col("kind") == "run").sort("start_ns")
-    replays = without_nodes(runs, host.drop_nulls("device"))
-    events = linked_to_nodes(events.filter(is_work), nodes, runs, replays)
+    events = linked_to_nodes(events.filter(is_work), nodes, runs, runs_without_nodes(host))
     usual = events["device"].drop_nulls().mode().sort()
     fallback = usual[0] if len(usual) else next((name for name in builder.devices if name != CPU), "GPU")
     by_device = events.with_columns(pl.col("device").fill_null(fallback)).group_by("device", maintain_order=True)

@@ -22,9 +22,12 @@ def linked_to_nodes(
         .with_columns(pl.when(pl.col("op_type") == pl.col("node_type")).then(pl.col(_FOUND)))
     )
     late = events.filter(appended)
+    found = _in_turn(late, nodes)
     if replays.height and late.select(from_webgpu.any()).item():
-        nodes = _with_replayed(nodes, runs, replays)
-    parts = named, unnamed, _in_turn(late, nodes)
+        # A run without nodes is a replay only if the events fit that.
+        replayed = _in_turn(late, _with_replayed(nodes, runs, replays))
+        found = min(replayed, found, key=lambda linked: linked["node_start"].null_count())
+    parts = named, unnamed, found
     return pl.concat(part.select(*events.columns, *_FOUND) for part in parts).sort("row")
 
 

@@ -31,8 +31,9 @@ def note_damage(spans: pl.DataFrame, damage: Damage, builder: Builder) -> None:
             _state("truncated", [later.min()], [later[0]], builder)
 
 
-def without_nodes(runs: pl.DataFrame, nodes: pl.DataFrame) -> pl.DataFrame:
-    return runs.filter(~_holding(runs, nodes["start_ns"].to_numpy()))
+def runs_without_nodes(spans: pl.DataFrame) -> pl.DataFrame:
+    runs = spans.filter(kind="run").sort("start_ns")
+    return runs.filter(~_holding(runs, spans["start_ns"].filter(spans["device"].is_not_null()).to_numpy()))
 
 
 def _holding(runs: pl.DataFrame, moments: Ints) -> Flags:
@@ -43,7 +44,7 @@ def _holding(runs: pl.DataFrame, moments: Ints) -> Flags:
 def note_replays(spans: pl.DataFrame, work_starts: Ints, builder: Builder) -> None:
     """The replay of a captured graph is a run without nodes. Its kernels may still be recorded."""
     if not all(device.is_host for device in builder.devices.values()):
-        replays = without_nodes(spans.filter(kind="run"), spans.select("device", "start_ns").drop_nulls())
+        replays = runs_without_nodes(spans)
         seen = _holding(replays, work_starts)
         _state("graph", *times(replays.filter(seen)), builder)
         _state("no_device_events", *times(replays.filter(~seen)), builder)

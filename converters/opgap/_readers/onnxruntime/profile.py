@@ -188,9 +188,10 @@ def _nest(events: pl.DataFrame, builder: Builder) -> tuple[Ints, Ints]:
 def _add_searches(spans: pl.DataFrame, builder: Builder) -> None:
     """Unlike a Loop, a node such as BeamSearch computes between the executions of its subgraph."""
     holders = spans.filter(~pl.col("op_type").is_in(_CONTROL_FLOW), kind="group", device=providers.CPU)
-    if holders.height:
-        executions = spans.filter(pl.col("parent").is_in(holders["span"].cast(pl.Int32).implode()))
-        builder.spans(own_time(holders, executions).drop("parent", "kind", "basis"), kind="compute", basis="inferred")
+    for _, rows in groups(holders, "name"):  # one such node may hold another
+        executions = spans.filter(pl.col("parent").is_in(holders["span"][rows].cast(pl.Int32).implode()))
+        pieces = own_time(holders[rows], executions).drop("parent", "kind", "basis")
+        builder.spans(pieces, kind="compute", basis="inferred")
 
 
 def _declare_devices(spans: pl.DataFrame, builder: Builder) -> None:

@@ -49,7 +49,8 @@ def read_unified(file: File) -> Trace:
         data += block
     try:
         check_version(msgspec.json.decode(data, type=_Version).version, file)
-        whole = msgspec.json.decode(data, type=document.Document[Raw, Raw, Raw])
+        # Not strict, since to JSON Schema 1000.0 is an integer.
+        whole = msgspec.json.decode(data, type=document.Document[Raw, Raw, Raw], strict=False)
         trace = trace_of(
             whole,
             spans=_long_table(whole.spans, document.Span, SPANS, "spans"),
@@ -89,7 +90,7 @@ def table(rows: Sequence[Any], schema: Schema, fields: Sequence[str] | None = No
 def _long_table(
     rows: list[Raw], row_type: Any, schema: Schema, title: str, fields: Sequence[str] | None = None
 ) -> pl.DataFrame:
-    decoder = msgspec.json.Decoder(list[row_type])
+    decoder = msgspec.json.Decoder(list[row_type], strict=False)
     frames = [pl.DataFrame(schema=schema)]
     for first in range(0, len(rows), _BATCH_ROWS):
         try:

@@ -4,100 +4,34 @@ import os
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from operator import attrgetter
+from types import SimpleNamespace
 from typing import Any
-
-import numpy as np
 
 from opgap._model.builder import Builder
 from opgap._model.errors import InputError, UsageError
-from opgap._model.intervals import NEVER
 from opgap._model.trace import Trace
 from opgap._readers.openvino import live
 from opgap._readers.openvino.nodes import Node
-from opgap._record.base import Recorder, now, own_track
+from opgap._record.base import Recorder, now
 from opgap._record.openvino import import_openvino
+from opgap._record.openvino.request import Request, Submission
 from opgap._record.openvino.timeline import Inference, Recording, add_recording
 
 _REAL = attrgetter("real_time")
-
-
-@dataclass
-class _Submission:
-    track: str
-    start: int
-    returned: int = NEVER  # a quick request may complete before its call has returned
-    userdata: Any = None
-
-
-class _Request:
-    """An InferRequest whose inferences go to a recorder."""
-
-    def __init__(self, recorder: "OpenVINORecorder", request: Any) -> None:
-        self._recorder, self._request = recorder, request
-        self._submission: _Submission | None = None
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._request, name)
-
-    def infer(
-        self, inputs: Any = None, share_inputs: bool = False, share_outputs: bool = False, **keywords: Any
-    ) -> Any:
-        start = now()
-        # The outputs are copied here rather than in the call, to time that apart.
-        result = self._request.infer(inputs, share_inputs, True, **keywords)
-        done = end = now()
-        if not share_outputs:
-            result = type(result)({port: np.array(array) for port, array in result.items()})
-            end = now()
-        self._recorder._note(self._request, own_track(), start, done, done, end)
-        return result
-
-    def start_async(self, inputs: Any = None, userdata: Any = None, share_inputs: bool = False) -> None:
-        self.collect()
-        self._submission = submission = _Submission(f"request {id(self) % 10_000}", now())
-        self._recorder._started.add(self)
-        try:
-            self._request.start_async(inputs, userdata, share_inputs)
-        except Exception:
-            self._submission = None
-            raise
-        submission.returned = now()
-
-    def collect(self) -> None:
-        """Note an inference that has finished without anyone having waited for it."""
-        if self._submission:
-            with suppress(RuntimeError):  # it failed
-                self.wait_for(0)
-
-    def wait(self) -> None:
-        self._request.wait()
-        self._finished()
-
-    def wait_for(self, timeout: int) -> bool:
-        if done := bool(self._request.wait_for(timeout)):
-            self._finished()
-        return done
-
-    def set_callback(self, callback: Callable[[Any], None], userdata: Any) -> None:
-        def noting(given: Any) -> None:
-            self._finished()
-            callback(given)
-
-        self._request.set_callback(noting, userdata)
-
-    def _finished(self) -> None:
-        done, one, self._submission = now(), self._submission, None
-        if one:
-            self._recorder._started.discard(self)
-            self._recorder._note(self._request, one.track, one.start, min(one.returned, done), done, done)
 
 
 def _has_run(request: Any) -> bool:
     try:
         return any(map(_REAL, request.profiling_info))
     except RuntimeError:  # the NPU plugin, and AUTO over several devices, have no counters before an inference
+        return False
+
+
+def _has_state(request: Any) -> bool:
+    try:
+        return bool(request.query_state())
+    except RuntimeError:
         return False
 
 
@@ -113,15 +47,18 @@ class OpenVINORecorder(Recorder):
     def __init__(self, target: Any, output: str | os.PathLike[str] | None = None, *, note: str | None = None) -> None:
         super().__init__(output, "openvino", note)
         openvino = import_openvino()
-        self._target, self._local = target, threading.local()
+        self._target = target
+        self._started: set[Request] = set()
         self._queue = target if isinstance(target, openvino.AsyncInferQueue) else None
         if isinstance(target, openvino.CompiledModel):
             self._compiled, request = target, target.create_infer_request()
-            self._local.request = _Request(self, request)
+            # A model with state has one, whichever thread calls it.
+            self._local: Any = SimpleNamespace() if _has_state(request) else threading.local()
+            self._local.request = Request(request, self._note, self._started)
         elif self._queue is not None or isinstance(target, openvino.InferRequest):
             request = target if self._queue is None else target[0]
             self._compiled = request.get_compiled_model()
-            self._target = _Request(self, target) if self._queue is None else target
+            self._target = Request(target, self._note, self._started) if self._queue is None else target
         else:
             raise UsageError(
                 f"a {type(target).__name__} cannot be recorded. "
@@ -131,7 +68,6 @@ class OpenVINORecorder(Recorder):
             raise InputError('the model was compiled without counters. Compile it with {"PERF_COUNT": "YES"}.')
         self._dynamic = any(port.get_partial_shape().is_dynamic for port in self._compiled.inputs)
         self._recording = Recording(fresh=not _has_run(request))
-        self._started: set[_Request] = set()
         self._layouts: dict[int, list[Node]] = {}
         self._callback: Callable[[Any, Any], None] | None = None
         if self._queue is not None:
@@ -144,7 +80,7 @@ class OpenVINORecorder(Recorder):
             return getattr(self._own_request(), name)  # the state is that of the request that runs
         found = getattr(self._target, name)
         if name == "userdata" and self._queue is not None:
-            return [one.userdata if isinstance(one, _Submission) else one for one in found]
+            return [one.userdata if isinstance(one, Submission) else one for one in found]
         return found
 
     def __len__(self) -> int:
@@ -168,7 +104,7 @@ class OpenVINORecorder(Recorder):
         return self._own_request().infer(inputs, share_inputs, share_outputs, **keywords)
 
     def _own_request(self) -> Any:
-        if isinstance(self._target, _Request):
+        if isinstance(self._target, Request):
             return self._target
         if not hasattr(self._local, "request"):
             self._local.request = self.create_infer_request()
@@ -180,7 +116,7 @@ class OpenVINORecorder(Recorder):
 
     def create_infer_request(self) -> Any:
         """A request whose inferences are recorded too."""
-        return _Request(self, self._compiled.create_infer_request())
+        return Request(self._compiled.create_infer_request(), self._note, self._started)
 
     def start_async(self, inputs: Any = None, userdata: Any = None, share_inputs: bool = False) -> None:
         """As that of an AsyncInferQueue or of an InferRequest does."""
@@ -188,7 +124,7 @@ class OpenVINORecorder(Recorder):
             self._target.start_async(inputs, userdata, share_inputs)
             return
         slot = self._queue.get_idle_request_id()  # waits for a free request, which is no cost of the inputs
-        submission = _Submission(f"request {slot}", now(), userdata=userdata)
+        submission = Submission(f"request {slot}", now(), userdata=userdata)
         self._queue.start_async(inputs, submission, share_inputs)
         submission.returned = now()
 
@@ -202,7 +138,7 @@ class OpenVINORecorder(Recorder):
     def _completed(self, request: Any, userdata: Any) -> None:
         done = now()
         inference = None
-        if isinstance(one := userdata, _Submission):  # else it was started on the queue itself
+        if isinstance(one := userdata, Submission):  # else it was started on the queue itself
             userdata, inference = (
                 one.userdata,
                 self._note(request, one.track, one.start, min(one.returned, done), done, done),
@@ -244,7 +180,8 @@ class OpenVINORecorder(Recorder):
             with suppress(RuntimeError):  # a request failed, but those that completed are worth keeping
                 self._queue.wait_all()
         for request in list(self._started):
-            request.collect()
+            with suppress(RuntimeError):
+                request.wait()
         if not self._recording.inferences:
             raise InputError("no inference was recorded. Call the recorder in place of the model or request.")
         builder = Builder(self._label, "openvino")

@@ -1,15 +1,9 @@
-"""Names of files, and text from a profile on its way to a terminal or a spreadsheet."""
+"""Text from a profile on its way to a terminal or a spreadsheet."""
 
 import re
 
-_SUFFIXES = re.compile(r"(\.(gz|tgz|tar|zip|jsonl?|opgap|csv|tsv|txt|log|xml|db|pt|trace|onnx))+$", re.IGNORECASE)
 # Control characters, and those that reverse the direction of the text around them.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def plain_name(name: str) -> str:
-    """A file's name without the extensions that only tell its format."""
-    return _SUFFIXES.sub("", name) or name
 
 
 def printable(text: str) -> str:
