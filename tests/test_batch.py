@@ -55,7 +55,16 @@ def test_the_tree_is_mirrored_and_a_bad_file_stops_nothing_else(cli, night, tmp_
     assert int(rows["night/a/same.json"]["compute_ns"]) == device(opgap.load(ORT))["budget_ns"]["compute"]
     assert list(rows["night/openvino"]) == [
         *("input", "output", "status", "error", "device", "runs", "p50_ns", "p99_ns", "window_ns", "compute_ns"),
-        *("communication_ns", "copy_ns", "host_overhead_ns", "idle_ns", "unobserved_ns", "estimated_ns", "findings"),
+        *(
+            "communication_ns",
+            "copy_ns",
+            "host_overhead_ns",
+            "idle_ns",
+            "unobserved_ns",
+            "estimated_ns",
+            "findings",
+            "warnings",
+        ),
     ]
 
 
@@ -194,3 +203,9 @@ def test_a_folder_that_was_a_capture_last_time_fails_if_it_is_spoilt(tmp_path):
     for path in folder.iterdir():
         write(path, "Segmentation fault\n" * 10)
     assert set(opgap.batch(folder.parent, tmp_path / "out")["status"]) == {"failed"}
+
+
+def test_the_index_shows_that_an_input_was_cut_off(cli, tmp_path):
+    write(tmp_path / "in" / "cut.json", ORT.read_bytes()[:3000])
+    assert "warnings for 1 input" in cli("batch", "in", "-o", "out").out
+    assert _index(tmp_path / "out")[0]["warnings"] == "cut_off"

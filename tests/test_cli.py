@@ -1,6 +1,7 @@
 import gzip
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import sys
 import pytest
 
 import opgap
+from opgap._model.resources import optional
 from opgap._writers import WRITERS
 from tests.support import make
 from tests.support.make import ort_node, ort_run, ort_text, span, write
@@ -54,7 +56,7 @@ def test_an_unreadable_input_is_one_line(cli, monkeypatch):
 
 @pytest.mark.parametrize(
     ("output", "reason"),
-    [("nowhere/a.pftrace", "does not exist"), ("folder.csv", "is a folder"), ("in/p.json", "is an input")],
+    [("nowhere/a.pftrace", "does not exist"), ("folder.csv", "is a folder"), ("in/p.json", "never replaced")],
 )
 def test_an_output_that_cannot_be_written_is_one_line(cli, tmp_path, output, reason):
     source = write(tmp_path / "in" / "p.json", ORT.read_bytes())
@@ -151,13 +153,22 @@ def test_a_narrow_ascii_terminal_in_a_chinese_folder(tmp_path):
     )
 
 
-@pytest.mark.parametrize("flags", [[], ["--json"]])
-def test_a_closed_pipe_ends_quietly(flags):
-    with subprocess.Popen(
-        [sys.executable, "-m", "opgap", "summary", ORT, *flags], stdout=subprocess.PIPE, stderr=subprocess.PIPE
-    ) as process:
+@pytest.mark.parametrize(
+    ("arguments", "status"),
+    [
+        (["summary", ORT], 0),
+        (["summary", ORT, "--json"], 0),
+        (["diff", SYNTHETIC / "expand-int32", SYNTHETIC / "expand-bool", "-q", "--fail-above", "5%"], 3),
+    ],
+)
+def test_a_closed_pipe_ends_quietly_with_the_commands_own_status(arguments, status):
+    command = [sys.executable, "-m", "opgap", *arguments]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.close()
-        assert process.stderr.read() == b""
+        assert (process.stderr.read().removeprefix(b"failed: worse by more than 5%.").strip(), process.wait()) == (
+            b"",
+            status,
+        )
 
 
 def test_no_file_is_opened_in_the_default_encoding(tmp_path):
@@ -194,3 +205,50 @@ def test_a_missing_extra_is_one_line_with_its_install_command(cli, monkeypatch, 
     monkeypatch.setitem(sys.modules, module, None)
     done = cli(*arguments)
     assert (done.status, done.err.count("\n"), f'pip install ".[{extra}]"' in done.err) == (1, 1, True)
+
+
+def test_a_forgotten_output_name_costs_no_profile(cli, tmp_path):
+    first, second = (write(tmp_path / f"rank{number}.json", ORT.read_bytes()) for number in range(2))
+    done = cli("merge", "-o", first, second)
+    assert (done.status, "never replaced" in done.err, first.read_bytes()) == (1, True, ORT.read_bytes())
+    assert [cli("convert", second, "-o", name).status for name in ("own.json", "own.csv") * 2] == [0] * 4
+
+
+@pytest.mark.parametrize(
+    ("flags", "said"),
+    [
+        (["--warmup", "8"], "leaves no run"),
+        (["--latency", "1ms"], "are ignored"),
+        (["--from", "kineto"], "Check --from"),
+        (["--between", "0ms..1ms"], "No device has a window"),
+    ],
+)
+def test_a_flag_that_does_nothing_useful_says_so(cli, flags, said):
+    assert said in cli("summary", ORT, *flags).err
+
+
+def test_a_table_too_wide_for_the_terminal_becomes_paragraphs(cli, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "40")
+    out = cli("diff", SYNTHETIC / "expand-bool", SYNTHETIC / "expand-int32").out
+    assert re.search(r"\n  Latency\n    before [\d.]+ ms, after [\d.]+ ms, change -[\d.]+%, verdict better", out)
+
+
+def test_ctrl_c_is_not_lost_in_a_package_that_swallows_it(tmp_path, monkeypatch):
+    write(
+        tmp_path / "careless.py", "import signal\ntry: signal.raise_signal(signal.SIGINT)\nexcept BaseException: pass"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(KeyboardInterrupt):
+        optional("careless", "all")
+
+
+def test_a_label_that_the_locale_could_not_decode_is_kept(cli):
+    label = "乙".encode().decode("ascii", "surrogateescape")
+    found = json.loads(cli("summary", f"{label}={ORT}", "--note", label, "--json").out)["sources"][0]
+    assert (found["label"], found["notes"]) == ("乙", ["乙"])
+
+
+def test_a_terminal_gets_the_blank_lines_that_a_pipe_does(cli, monkeypatch):
+    piped = cli("summary", ORT).out
+    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    assert cli("summary", ORT).out.count("\n\n") == piped.count("\n\n") > 2

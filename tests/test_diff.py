@@ -4,6 +4,7 @@ import pytest
 from jsonschema import validate
 
 import opgap
+from tests.support import make
 from tests.support.paths import ROOT, SYNTHETIC
 from tests.test_findings import MS, profile
 
@@ -91,3 +92,18 @@ def test_files_of_one_name_are_told_apart_by_their_folders():
     diff = opgap.diff(SYNTHETIC / "low-vec-ratio", SYNTHETIC / "tuned-vec-ratio")
     assert diff["before"]["label"] == "low-vec-ratio/op_summary.csv"
     assert diff["after"]["label"] == "tuned-vec-ratio/op_summary.csv"
+
+
+def test_a_kind_of_time_is_not_judged_against_unobserved_time(tmp_path):
+    before, after = (
+        make.write(tmp_path / name, make.ort_text([make.ort_node("a", 1, 8, provider=name), make.ort_run(0, 10)]))
+        for name in ("CPU", "CUDA")
+    )
+    assert opgap.diff(before, after)["devices"][0]["budget"][0]["estimated"]
+    with pytest.raises(opgap.InputError, match="unobserved"):
+        opgap.diff(before, after, metric="compute", fail_above="5%")
+
+
+def test_the_real_saving_of_a_slow_run_is_its_excess_whatever_else_changed():
+    outcome = _outcomes(opgap.diff(profile((100,) * 7 + (400,)), profile((50,) * 8)))["slow-run"]
+    assert (outcome["status"], outcome["real_saving_ns"]) == ("resolved", 300 * MS)

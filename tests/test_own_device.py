@@ -69,3 +69,9 @@ def test_it_opens_in_perfetto(engine, tmp_path):
 def test_a_whole_number_may_have_a_point_as_the_schema_allows():
     trace = make.load(make.document([make.span("compute", 1e3, 3e3, "null", op_type="null")]))
     assert trace.spans.select("name", "op_type", "dur_ns").rows() == [("null", "null", 2000)]
+
+
+def test_gaps_that_a_file_gives_in_part_are_completed():
+    given = make.span("idle", 10_000, 20_000, cause="other_device")
+    trace = make.trace([make.span("compute", 0, 10_000), given, make.span("compute", 90_000, 100_000)])
+    assert opgap.summarize(trace)["devices"][0]["causes_ns"] == {"unattributed": 70_000, "other_device": 10_000}

@@ -14,7 +14,7 @@ from types import SimpleNamespace
 import pytest
 
 import opgap
-from opgap._cli import _is_closed_pipe
+from opgap._cli.streams import is_closed_pipe
 from opgap._readers.msprof.forms import read_only
 from tests.support.checks import budgets
 from tests.support.make import write
@@ -46,7 +46,7 @@ def test_a_database_on_a_network_share_opens(tmp_path):
 @pytest.mark.parametrize(("platform", "closed"), [("win32", True), ("linux", False)])
 def test_on_windows_a_closed_pipe_is_an_invalid_argument(monkeypatch, platform, closed):
     monkeypatch.setattr(sys, "platform", platform)
-    assert _is_closed_pipe(OSError(errno.EINVAL, "Invalid argument")) == closed
+    assert is_closed_pipe(OSError(errno.EINVAL, "Invalid argument")) == closed
 
 
 def test_an_output_that_another_program_holds_open_is_named_as_such(tmp_path, monkeypatch):

@@ -1,6 +1,6 @@
 """The one order of work: read, validate, runs, gaps, select, merge, findings, write."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import IO
@@ -14,7 +14,7 @@ from opgap._analysis.merge import merge
 from opgap._analysis.repeats import detect_runs
 from opgap._analysis.runs import assign_runs
 from opgap._analysis.selection import select_between, select_runs
-from opgap._model.errors import InputError
+from opgap._model.errors import InputError, OutputError
 from opgap._model.facts import Diagnostic
 from opgap._model.measurements import Benchmarks
 from opgap._model.options import Options
@@ -22,11 +22,11 @@ from opgap._model.paths import plain_name
 from opgap._model.summary import SummaryData
 from opgap._model.trace import Trace, with_diagnostics
 from opgap._model.validate import validate
-from opgap._readers import gbench
+from opgap._readers import READERS, gbench
 from opgap._readers.capture.files import Capture, File
-from opgap._readers.discovery import captures_at, reader_of, walk
+from opgap._readers.discovery import captures_at, is_a_vendors, reader_of, walk
 from opgap._writers import TIMELINES, WRITERS, extension_of
-from opgap._writers.output import replacing
+from opgap._writers.output import check_output, replacing
 from opgap._writers.timelines import viewer_limits, with_findings
 
 
@@ -36,7 +36,7 @@ def load(path: Path, options: Options) -> tuple[Trace, str]:
     trace = _as_one(traces, "auto")
     if len(traces) > 1 and any(diagnostic.code == "far_apart" for diagnostic in trace.diagnostics):
         trace = _as_one(traces, "first-run")  # they only share a folder: nobody asked for a timeline of days
-    return _between(trace, options, str(path)), name
+    return _between(_noting_unused(trace, options), options, str(path)), name
 
 
 def load_merged(
@@ -51,10 +51,17 @@ def load_merged(
         own = [_as_one(own, align)] if label else own
         traces += own
         names += [label] * len(own)
-    trace = (
-        _as_one(traces, align) if traces and not any(names) and not offsets else merge(traces, names, align, offsets)
-    )
-    return _between(trace, options, ", ".join(source.label for source in trace.sources))
+    as_given = len(traces) == 1 and not any(names) and not offsets
+    trace = traces[0] if as_given else merge(traces, names, align, offsets)
+    return _between(_noting_unused(trace, options), options, ", ".join(source.label for source in trace.sources))
+
+
+def _noting_unused(trace: Trace, options: Options) -> Trace:
+    takers = {reader.format for reader in READERS if reader.uses_latency}
+    if (options.latency_ns or options.time_unit) and takers.isdisjoint(source.format for source in trace.sources):
+        message = "--latency and --time-unit are ignored: this profile states its own times."
+        return with_diagnostics(trace, Diagnostic(code="unused_option", message=message))
+    return trace
 
 
 def _as_one(traces: list[Trace], align: str) -> Trace:
@@ -93,7 +100,10 @@ def load_comparable(path: Path, options: Options) -> Trace | Benchmarks:
 
 
 def read_capture(capture: Capture, options: Options) -> Trace:
-    trace = reader_of(capture).read(capture, options)
+    reader = reader_of(capture)
+    trace = reader.read(capture, options)
+    if not trace.devices and not any(map(reader.detect, capture.forms)):
+        raise capture.error(f"read as {capture.format}, it has no operators. Check --from, or leave it out.")
     remarks = [
         Diagnostic(code=code, message=message, source=trace.sources[0].label)
         for file in capture.forms
@@ -123,9 +133,18 @@ def _between(trace: Trace, options: Options, place: str) -> Trace:
     return select_between(trace, *options.between, place) if options.between else trace
 
 
+def check_target(path: Path, inputs: Iterable[Path] = ()) -> str:
+    """Returns its extension. A forgotten name, as in `merge -o rank*.json`, must not cost anyone a profile."""
+    extension = extension_of(path)
+    check_output(path, inputs)
+    if path.is_file() and is_a_vendors(File(path)):
+        raise OutputError(f"{path}: is a profile that opgap did not write, and is never replaced. Name another output.")
+    return extension
+
+
 def save(trace: Trace, path: Path, summary: SummaryData | None, *, args: bool = True) -> list[Diagnostic]:
     """Returns warnings about the file written. A timeline gets the summary's findings as markers."""
-    extension = extension_of(path)
+    extension = check_target(path, trace._inputs)
     with replacing(path, trace._inputs) as out:
         return write(trace, out, extension, summary, args=args)
 

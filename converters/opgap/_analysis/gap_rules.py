@@ -23,9 +23,9 @@ class Claim(NamedTuple):
     time: Intervals
 
 
-def label(scene: Scene, others: list[Scene]) -> Iterator[Claim]:
-    """Pieces that cover the device's gaps exactly. `others` are the other devices of its source."""
-    left = scene.gaps
+def label(scene: Scene, others: list[Scene], given: Intervals) -> Iterator[Claim]:
+    """Pieces that exactly cover the device's gaps, less those `given`. `others` are its source's other devices."""
+    left = scene.gaps - given
     for rule in (_stated, _unobserved, _between_runs, _other_device, _run_edges, _launches, _on_the_host, _no_link):
         if not len(left):
             return

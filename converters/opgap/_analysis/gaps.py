@@ -21,7 +21,7 @@ _LONG_QUEUE_NS = 1_000_000
 
 
 def infer_gaps(trace: Trace) -> Trace:
-    """A device that has gap spans already keeps them."""
+    """Gap spans that a device has already are kept. In a trace that was analysed before, they are all there are."""
     arrays = SpanArrays(trace)
     spans, args, diagnostics = [trace.spans], [], []
     count = trace.spans.height
@@ -30,10 +30,11 @@ def infer_gaps(trace: Trace) -> Trace:
         calls = np.concatenate([arrays.ids(source.label, None, "host"), *(scene.nodes for scene in scenes)])
         regions = calls[(trace.spans["engine"][calls] == REGION).fill_null(False).to_numpy()]
         for scene in scenes:
-            if len(arrays.ids(source.label, scene.device.name, *GAPS)):
+            given = arrays.ids(source.label, scene.device.name, *GAPS)
+            if len(given) and trace._analysed:
                 continue
             diagnostics += _runs_without_work(scene)
-            for claim in label(scene, [other for other in scenes if other is not scene]):
+            for claim in label(scene, [other for other in scenes if other is not scene], arrays.time(given)):
                 pieces, neighbours = _pieces(scene, claim, calls, regions)
                 ids = pl.int_range(count, count + pieces.height, dtype=pl.Int32, eager=True).alias("id")
                 count += pieces.height

@@ -71,6 +71,10 @@ def select_between(trace: Trace, start: int, end: int, place: str) -> Trace:
         raise InputError(
             f"{place}: nothing happens in that range. The trace lasts from 0 to {units.duration(last_time(trace))}."
         )
+    if trace.devices and not part.spans["kind"].is_in(BUDGET).any():
+        first = trace.spans.filter(pl.col("kind").is_in(BUDGET)).select(pl.min("start_ns")).item() or 0
+        message = f"No device has a window in that range. The first begins at {units.duration(first)}."
+        return with_diagnostics(part, Diagnostic(code="no_work", message=message))
     return part
 
 

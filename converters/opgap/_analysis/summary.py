@@ -37,7 +37,7 @@ def summarize(trace: Trace, reading: Reading, *, by: str | None = None, op: str 
         alignment=trace.alignment,
         collectives=collectives,
         findings=find(trace, arrays, books, tables, collectives, reading),
-        diagnostics=[*trace.diagnostics, *filter(None, map(_profiler_share, devices))],
+        diagnostics=[*trace.diagnostics, *filter(None, map(_profiler_share, devices)), *_all_warmup(devices, reading)],
     )
 
 
@@ -124,3 +124,11 @@ def _profiler_share(device: DeviceSummary) -> Diagnostic | None:
         f"of {units.duration(added + dispatch)}. {truth}"
     )
     return Diagnostic(code="profiler_share", severity="info", message=message, source=device.source)
+
+
+def _all_warmup(devices: list[DeviceSummary], reading: Reading) -> list[Diagnostic]:
+    lasts = [max(run.run for run in device.runs.each) for device in devices if device.runs.count]
+    if not lasts or min(lasts) > (reading.warmup or 0):
+        return []
+    message = f"--warmup {reading.warmup} leaves no run, so all are taken as steady."
+    return [Diagnostic(code="unused_option", message=message)]

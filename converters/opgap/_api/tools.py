@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from opgap._api.traces import Input, Location, as_trace
+from opgap._model.errors import UsageError
 from opgap._model.options import Duration, Options, Reading
 from opgap._model.trace import Trace
 
@@ -55,6 +56,8 @@ def record(
     """Run a model file, or `builtin:NAME`, with and without profiling. Shapes are written as in `"ids=1x32"`."""
     from opgap._record.command import Job, record_model
 
+    if isinstance(shapes, Mapping) or isinstance(reshape, Mapping) or not isinstance(inputs, str | os.PathLike | None):
+        raise UsageError('shapes and reshape are lists such as ["ids=1x32"], and inputs is the path of an .npz file.')
     job = Job.parse(
         os.fspath(model),
         runtime,

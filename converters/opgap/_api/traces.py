@@ -67,13 +67,14 @@ def summarize(
 
 
 def save(
-    trace: Trace, path: Location, *, args: bool = True, warmup: int | None = None, device_memory: str | None = None
+    trace: Input, path: Location, *, args: bool = True, warmup: int | None = None, device_memory: str | None = None
 ) -> Path:
     """Write the trace in the format that the extension names, whole or not at all.
 
     `args=False` leaves out the vendor's arguments. The last two keywords steer the findings that a timeline marks.
     """
     target, reading = Path(path), Reading.parse(warmup, device_memory)
+    trace = as_trace(trace)
     found = summary.summarize(trace, reading) if extension_of(target) in TIMELINES else None
     for remark in _pipeline.save(trace, target, found, args=args):
         warnings.warn(remark.message, stacklevel=2)

@@ -14,6 +14,7 @@ from opgap._batch.workers import run_locally
 from opgap._model import progress
 from opgap._model.errors import InputError, OutputError, UsageError
 from opgap._model.vocabulary import counted
+from opgap._writers import WRITERS
 from opgap._writers.output import replacing
 from opgap._writers.tables import csv_text
 
@@ -32,6 +33,8 @@ def run_batch(
 ) -> Outcome:
     if jobs is not None and jobs < 1:
         raise UsageError("-j is a number of processes, so 1 or more.")
+    if folder.name.lower().endswith(tuple(WRITERS)) and not folder.is_dir():
+        raise UsageError(f"{folder}: a batch's -o is a folder. Choose the format with --to.")
     journal = Journal(folder)
     found, passed_over = find_jobs(patterns, folder, recipe, journal)
     if not found:
@@ -71,7 +74,8 @@ def run_batch(
 def _message(results: list[Result], passed_over: int, folder: Path) -> str:
     counts = Counter(result.status for result in results)
     others = passed_over + counts["unrelated"]
+    warned = sum(any(row[-1] for row in result.devices) for result in results)
     return (
         f"{counts['ok']:,} converted, {counts['skipped']:,} up to date, {counts['failed']:,} failed; "
         f"{counted(others, 'other file')} passed over. Wrote {folder / INDEX_NAME}"
-    )
+    ) + (f", which lists warnings for {counted(warned, 'input')}" if warned else "")

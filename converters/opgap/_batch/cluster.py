@@ -1,5 +1,6 @@
 """Runs the same jobs on a Dask cluster. Its workers need this version of opgap, and the files at the same paths."""
 
+import logging
 import queue
 import time
 from collections.abc import Iterator
@@ -31,6 +32,8 @@ def run_on_cluster(jobs: list[Job], address: str) -> Iterator[tuple[Job, Result]
             f"{address}: no Dask scheduler answers ({error}). Check the address, such as tcp://host:8786."
         ) from None
     with client:
+        if not client.nthreads():
+            logging.getLogger("opgap").warning("Waiting for workers to join %s, for up to %d s.", address, _WORKERS_S)
         # A worker's death counts against every job that it was running. So those get another try, each alone.
         again = []
         for job, result in _run(client, jobs):

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from opgap._batch.jobs import INDEX_NAME, Job, Recipe, path_of
+from opgap._batch.jobs import INDEX_NAME, RESULT_COLUMNS, Job, Recipe, path_of
 from opgap._batch.journal import Journal
 from opgap._batch.naming import output_paths
 from opgap._model.errors import InputError
@@ -114,5 +114,5 @@ def _job(source: Capture | Path, output: Path, recipe: Recipe, paths: dict[Path,
             status = os.fstat(file.fileno())
             facts.append((str(path), status.st_size, status.st_mtime_ns))
             size += status.st_size * (_PACKED_RATIO if file.read(2) in (GZIP_MAGIC, b"PK") else 1)
-    fingerprint = hashlib.sha256(ascii((VERSION, recipe, facts)).encode()).hexdigest()
+    fingerprint = hashlib.sha256(ascii((VERSION, RESULT_COLUMNS, recipe, facts)).encode()).hexdigest()
     return Job(_shown(path_of(source), paths), source, output, recipe, size, fingerprint)

@@ -16,9 +16,10 @@ from opgap._report.tabular import DEVICE_COLUMNS, device_row
 from opgap._writers import extension_of
 
 INDEX_NAME = "index.csv"
+RESULT_COLUMNS = (*DEVICE_COLUMNS, "warnings")
 INDEX = {
     name: pl.Int64() if name == "runs" or name.endswith("_ns") else pl.String()
-    for name in ("input", "output", "status", "error", *DEVICE_COLUMNS)
+    for name in ("input", "output", "status", "error", *RESULT_COLUMNS)
 }
 
 
@@ -64,7 +65,9 @@ def convert(job: Job) -> Result:
         summary = summarize(trace, recipe.reading)
         job.output.parent.mkdir(parents=True, exist_ok=True)
         _pipeline.save(trace, job.output, summary, args=recipe.args)
-        return Result("ok", devices=[device_row(summary, device) for device in summary.devices])
+        warnings = " ".join(dict.fromkeys(one.code for one in summary.diagnostics if one.severity == "warning"))
+        rows = [device_row(summary, device) for device in summary.devices] or [[None] * len(DEVICE_COLUMNS)]
+        return Result("ok", devices=[[*row, warnings or None] for row in rows])
     except OpgapError as error:
         if isinstance(error, NoProfileError) and path_of(job.source).is_file():
             return Result("unrelated")  # an archive of something else
@@ -94,7 +97,7 @@ def index_rows(job: Job, result: Result, folder: Path) -> list[list[object]]:
     failed = result.status == "failed"
     output = None if failed else printable(str(folder / job.output.relative_to(folder.absolute())))
     own = [printable(job.shown), output, "failed" if failed else "ok", result.error]
-    return [[*own, *device] for device in result.devices or [[None] * len(DEVICE_COLUMNS)]]
+    return [[*own, *device] for device in result.devices or [[None] * len(RESULT_COLUMNS)]]
 
 
 def path_of(source: Capture | Path) -> Path:

@@ -1,6 +1,5 @@
 """The command line. Commands import what they need when they run, so that `--help` loads no heavy library."""
 
-import errno
 import os
 import signal
 import sys
@@ -8,7 +7,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from opgap._cli import analyse, convert, tools
+from opgap._cli import analyse, convert, streams, tools
 from opgap._cli import arguments as arguments
 from opgap._model.errors import OpgapError, UsageError
 from opgap._model.text import printable
@@ -62,15 +61,8 @@ def _fail(message: str, status: int) -> NoReturn:
     sys.exit(status)
 
 
-def _is_closed_pipe(error: OSError) -> bool:
-    on_windows = sys.platform == "win32" and error.errno == errno.EINVAL and error.filename is None
-    return isinstance(error, BrokenPipeError) or on_windows
-
-
 def main() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if hasattr(stream, "reconfigure"):
-            stream.reconfigure(errors="backslashreplace")
+    streams.prepare()
     # Leave through the same clean-up as Ctrl-C does.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
@@ -86,10 +78,6 @@ def main() -> None:
     except MemoryError:
         _fail("out of memory. Profile fewer runs, or use a machine with more memory.", 1)
     except OSError as error:
-        if _is_closed_pipe(error):
-            # The reader has what it wanted. Python would complain again as it exits.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            sys.exit(1)
         _fail(
             f"{error.filename or 'output'}: {error.strerror or error}. "
             "Check the path, its permissions and the free space.",

@@ -128,6 +128,8 @@ def diff(
         show_diff(console.output(), result)
     if result.failed:
         console.remark(
-            f"failed: worse by more than {fail_above}" + (", or no longer running." if result.benchmarks else ".")
+            f"failed: worse by more than {fail_above}."
+            if comparing.too_slow(result, question)
+            else "failed: a benchmark no longer runs."
         )
         raise typer.Exit(GATE_FAILED)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from opgap._model.errors import UsageError, quoted
 from opgap._model.paths import at_home, matching
+from opgap._model.text import storable
 
 
 def labelled(inputs: Sequence[str]) -> tuple[list[Path], list[str | None]]:
@@ -16,7 +17,7 @@ def labelled(inputs: Sequence[str]) -> tuple[list[Path], list[str | None]]:
         match = None if Path(text).exists() else re.fullmatch(r"([^=/\\]+)=(.+)", text)
         found = matching(given := match[2] if match else text) or [at_home(given)]
         paths += found
-        labels += [match[1] if match and len(found) == 1 else None] * len(found)
+        labels += [storable(match[1]) if match and len(found) == 1 else None] * len(found)
     return paths, labels
 
 
@@ -32,4 +33,4 @@ def one_input(path: Path | None) -> Path | None:
 def pairs(flag: str, given: Sequence[str] | None, example: str) -> dict[str, str]:
     if bad := [text for text in given or [] if "=" not in text.strip("=")]:
         raise UsageError(f"{flag} is {quoted(bad[0])}. Write it as {example}.")
-    return dict(text.split("=", 1) for text in given or [])
+    return dict(storable(text).split("=", 1) for text in given or [])

@@ -1,5 +1,6 @@
 """Results go to standard output; progress and warnings to standard error."""
 
+import logging
 import os
 import sys
 import time
@@ -72,5 +73,6 @@ def _bar(title: str, total: int) -> Iterator[progress.Advance]:
 
 @contextmanager
 def working(*, quiet: bool) -> Iterator[None]:
+    logging.getLogger("opgap").disabled = quiet
     with progress.shown_on(None if quiet or not sys.stderr.isatty() else _bar):
         yield

@@ -46,7 +46,7 @@ def convert(
     from opgap._cli import console, steps
 
     if output:
-        steps.check_target(output, [source])
+        _pipeline.check_target(output, [source])
     with console.working(quiet=quiet):
         trace, name = _pipeline.load(source, options)
         steps.save_and_show(trace, output or Path(f"{name}.pftrace"), reading, no_args=no_args, quiet=quiet)
@@ -70,9 +70,10 @@ def merge(
       opgap merge rank*_ascend_pt -o job.pftrace --align collectives
       opgap merge cpu=ort.json npu=PROF_000001_x -o both.pftrace --offset npu=+1.5ms
     """
+    from opgap import _pipeline
     from opgap._cli import console, steps
 
-    steps.check_target(output, arguments.labelled(inputs)[0])
+    _pipeline.check_target(output, arguments.labelled(inputs)[0])
     with console.working(quiet=quiet):
         steps.save_and_show(
             steps.load_all(inputs, options, align, offset), output, reading, no_args=no_args, quiet=quiet
@@ -84,7 +85,8 @@ def batch(
     options: Options,
     reading: Reading,
     inputs: Annotated[
-        list[str], typer.Argument(metavar="DIR_OR_GLOB...", help="Where to look for captures.", show_default=False)
+        list[str],
+        typer.Argument(metavar="DIR_OR_GLOB", help="One or more places to look for captures.", show_default=False),
     ],
     output: Annotated[
         Path,

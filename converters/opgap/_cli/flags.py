@@ -11,7 +11,11 @@ from opgap._model.options import Options, Reading
 
 Inputs = Annotated[
     list[str],
-    typer.Argument(metavar="[LABEL=]INPUT...", help="Profiles, capture folders or archives.", show_default=False),
+    typer.Argument(
+        metavar="INPUT",
+        help="One or more profiles, capture folders or archives, each with an optional LABEL= before it.",
+        show_default=False,
+    ),
 ]
 Runs = Annotated[
     str | None, typer.Option("--runs", metavar="2-5", help="Only these runs: 3, 2-5 or 2-. They count from 1.")

@@ -12,7 +12,6 @@ from opgap._model.trace import Trace
 from opgap._report.summary_text import show_budgets
 from opgap._report.terminal import line
 from opgap._writers import TIMELINES, extension_of
-from opgap._writers.output import check_output
 
 
 def load_all(inputs: Sequence[str], options: Options, align: str, offset: Sequence[str] | None) -> Trace:
@@ -21,11 +20,6 @@ def load_all(inputs: Sequence[str], options: Options, align: str, offset: Sequen
     }
     paths, labels = arguments.labelled(inputs)
     return _pipeline.load_merged(paths, labels, options, align, moves)
-
-
-def check_target(output: Path, inputs: Sequence[Path] = ()) -> None:
-    extension_of(output)
-    check_output(output, inputs)
 
 
 def save_and_show(trace: Trace, output: Path, reading: Reading, *, no_args: bool, quiet: bool) -> None:

@@ -166,9 +166,10 @@ def record(
     \b
     Examples:
       opgap record builtin:lstm --runtime openvino -o lstm.opgap.json
-      opgap record model.onnx --runtime onnxruntime --shape ids=1x32 --shape ids=1x64 -o run.pftrace
+      opgap record model.onnx --runtime onnxruntime --shape ids=1x32 --shape ids=1x64 -o run.opgap.json
     """
     options, reading = Options.parse(note=note), Reading.parse(warmup)
+    from opgap import _pipeline
     from opgap._cli import console, steps
     from opgap._record.command import Job, record_model
 
@@ -176,6 +177,8 @@ def record(
     model = str(at_home(model))
     job = Job.parse(model, runtime, device, iterations, shape or [], reshape or [], settings, inputs, threads)
     target = output or Path(f"{job.name}-{runtime}.opgap.json")
-    steps.check_target(target, [Path(model)])
+    _pipeline.check_target(target, [Path(model)])
     with console.working(quiet=quiet):
         steps.save_and_show(record_model(job, options), target, reading, no_args=no_args, quiet=quiet)
+    if not quiet and not target.name.lower().removesuffix(".gz").endswith(".json"):
+        console.remark("opgap cannot read this file back. To summarize or compare a recording, write an .opgap.json.")

@@ -29,7 +29,7 @@ class Span(Row, kw_only=True):
         str | None, Meta(description="Null for the host's calls, and for runs that were timed on the host.")
     ] = None
     track: Annotated[str, Meta(description="A thread or a stream.")] = "main"
-    kind: Annotated[Kind, Meta(description="Leave out the last three: opgap infers them.")]
+    kind: Annotated[Kind, Meta(description="Leave out host_overhead, idle and unobserved: opgap infers them.")]
     name: str
     op_type: str | None = None
     engine: str | None = None

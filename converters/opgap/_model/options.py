@@ -7,6 +7,7 @@ from datetime import timedelta
 
 from opgap._model import units
 from opgap._model.errors import UsageError, quoted
+from opgap._model.text import storable
 from opgap._model.units import MAX_NS
 
 Duration = str | timedelta
@@ -50,7 +51,7 @@ class Options:
             time_unit=time_unit,
             runs=None if runs is None else _runs(str(runs)),
             between=None if between is None else _between(between),
-            notes=(note,) if isinstance(note, str) else tuple(note or ()),
+            notes=tuple(map(storable, [note] if isinstance(note, str) else note or ())),
         )
 
 

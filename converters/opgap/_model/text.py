@@ -14,3 +14,11 @@ def printable(text: str) -> str:
 def inert(cell: str) -> str:
     """A cell that no spreadsheet takes for a formula."""
     return f"'{cell}" if cell.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r", "\n")) else cell
+
+
+def storable(text: str) -> str:
+    """A name or an argument whose bytes the locale could not decode: they are read as UTF-8."""
+    try:
+        return text.encode(errors="surrogateescape").decode(errors="replace")
+    except UnicodeEncodeError:
+        return text.encode(errors="replace").decode()

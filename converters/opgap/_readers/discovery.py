@@ -10,7 +10,8 @@ from pathlib import Path
 
 from opgap._model.errors import InputError, NoProfileError, UsageError, quoted
 from opgap._model.paths import plain_name
-from opgap._readers import READERS
+from opgap._model.text import storable
+from opgap._readers import READERS, gbench, own
 from opgap._readers.capture import archives
 from opgap._readers.capture.files import Capture, File
 from opgap._readers.reader import Forms, Reader
@@ -106,6 +107,14 @@ def files_read(capture: Capture) -> list[Path]:
     return [*(file.path for file in capture.forms), *reader_of(capture).companions(capture)]
 
 
+def is_a_vendors(file: File) -> bool:
+    try:
+        match = _recognise(file, None)
+        return match[0] is not own.READER if match else bool(gbench.detect(file))
+    except InputError:
+        return False
+
+
 def has_usual_name(file: File) -> bool:
     name = file.path.name.removesuffix(".gz")
     return name.endswith((".json", ".csv")) and any(re.search(reader.usual_name, name) for reader in READERS)
@@ -134,12 +143,7 @@ def _single(file: File, format: str | None) -> Capture:
 def _capture(reader: Reader, path: Path, place: str, forms: Forms) -> Capture:
     full = Path(os.path.abspath(path))  # noqa: PTH100 (resolve() would follow a link to another name)
     name = full.name if path.is_dir() else home.name if (home := reader.home(full)) else plain_name(full.name)
-    return Capture(reader.format, _printable(full.name or "capture"), name or "capture", path, place, forms)
-
-
-def _printable(name: str) -> str:
-    """A file name that is not valid Unicode cannot be stored as text."""
-    return name.encode(errors="replace").decode()
+    return Capture(reader.format, storable(full.name or "capture"), name or "capture", path, place, forms)
 
 
 def _some(listing: Listing, place: str) -> Listing:

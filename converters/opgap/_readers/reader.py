@@ -31,3 +31,4 @@ class Reader:
     usual_name: str = r"(?!)"
     # Files outside the capture that `read` may look at too.
     companions: Callable[[Capture], list[Path]] = lambda _: []
+    uses_latency: bool = False  # and --time-unit

@@ -18,8 +18,6 @@ from opgap._model.errors import OpgapError, UsageError
 from opgap._model.options import Options, Reading
 from opgap._model.trace import Trace
 from opgap._model.vocabulary import REGION
-from opgap._writers import extension_of
-from opgap._writers.output import check_output
 
 now = time.perf_counter_ns
 HostSpan = tuple[str, str, int, int]  # name, track, start, end
@@ -45,8 +43,7 @@ class Recorder:
             )
         self._output = None if output is None else Path(output)
         if self._output:
-            extension_of(self._output)
-            check_output(self._output)
+            _pipeline.check_target(self._output)
         self._label, self._options = label, Options.parse(note=note)
         self._regions: list[HostSpan] = []
         self._trace: Trace | None = None

@@ -15,6 +15,7 @@ from opgap._model import progress, tensors
 from opgap._model.errors import InputError, OpgapError, UsageError, quoted
 from opgap._model.options import Options
 from opgap._model.paths import plain_name
+from opgap._model.resources import optional
 from opgap._model.trace import Trace
 from opgap._model.vocabulary import WORK
 from opgap._record import suite
@@ -58,6 +59,8 @@ class Job:
             raise InputError(
                 f"{model}: no such file. Give a model's path, or builtin:NAME with one of: {', '.join(suite.NAMES)}."
             )
+        if model.startswith(_BUILTIN):
+            optional("onnx", runtime)  # the runtime's extra has both
         source = suite.build(model.removeprefix(_BUILTIN)) if model.startswith(_BUILTIN) else Path(model)
         return cls(
             model,

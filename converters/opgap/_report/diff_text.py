@@ -92,7 +92,7 @@ def _device_grids(device: DeviceDiff) -> list[Grid]:
         ),
         _grid("Metrics that changed", "Metric", metrics),
         Grid(
-            "Findings",
+            "Findings (a real saving is that of all changes together)",
             ["Finding", "Status", "Predicted saving", "Real saving"],
             list(map(_outcome, device.findings)),
             range(2, 4),
@@ -104,7 +104,7 @@ def _outcome(outcome: Outcome) -> list[str]:
     predicted, real = outcome.predicted_saving_ns, outcome.real_saving_ns
     savings = (
         "-" if predicted is None else f"up to {units.duration(predicted)}",
-        "-" if real is None or outcome.status != "resolved" else units.duration(real),
+        "-" if real is None or outcome.status != "resolved" else units.duration(real) if real > 0 else "none",
     )
     return [f"{outcome.id} {outcome.subject}".strip(), outcome.status, *savings]
 

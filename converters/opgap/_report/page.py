@@ -60,6 +60,8 @@ def write_report(
 ) -> None:
     inputs = [*trace._inputs, *(baseline._inputs if baseline else ()), *([model] if model else [])]
     check_report(path, inputs)
+    if question.batch_sizes and not baseline:
+        raise UsageError("--batch-size is for a comparison. Give --baseline too.")
     summary = summarize(trace, reading)
     subjects = _subjects(trace, summary, reading)
     figures: dict[str, Figure] = {"devices": charts.devices(summary)} if len(summary.devices) > 1 else {}

@@ -42,7 +42,10 @@ def show_summary(console: Console, summary: SummaryData) -> None:
     remarks = [d for d in summary.diagnostics if d.severity == "info" and d.code != "profiler_share"]
     if remarks and len(summary.devices) <= _IN_FULL_DEVICES:
         line(console, "Left out or repaired", "bold")
-        for message in dict.fromkeys(remark.message for remark in remarks):
+        several = len(summary.sources) > 1
+        for message in dict.fromkeys(
+            f"{d.source}: {d.message}" if several and d.source else d.message for d in remarks
+        ):
             line(console, message, "dim", 2)
         line(console)
     _findings(console, summary)

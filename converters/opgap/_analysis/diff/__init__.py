@@ -49,5 +49,9 @@ def diff(before: Trace | Benchmarks, after: Trace | Benchmarks, question: Questi
         label = before.label if isinstance(before, Benchmarks) else after.label  # type: ignore[union-attr]
         raise InputError(f"{label}: benchmark results cannot be compared with a profile. Give two of a kind.")
     broke = isinstance(after, Benchmarks) and not after.failed.isdisjoint(result.only_before)
-    result.failed = question.fail_above is not None and (broke or regression(result.headline) > question.fail_above)
+    result.failed = too_slow(result, question) or (broke and question.fail_above is not None)
     return result
+
+
+def too_slow(result: DiffData, question: Question) -> bool:
+    return question.fail_above is not None and regression(result.headline) > question.fail_above

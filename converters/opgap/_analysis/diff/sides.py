@@ -14,6 +14,9 @@ from opgap._model.intervals import Flags, Ints
 from opgap._model.measurements import Measurement
 from opgap._model.summary import Finding
 from opgap._model.trace import Trace, source_of
+from opgap._model.vocabulary import BUDGET
+
+_UNOBSERVED_SHARE = 0.05  # with more, the other kinds are only lower bounds
 
 
 @dataclass
@@ -31,6 +34,11 @@ class DeviceSide:
     @property
     def run_count(self) -> int:
         return int(self.steady.sum())
+
+    @property
+    def partly_unobserved(self) -> bool:
+        times = {kind: sum(self.budget(kind)[0].samples) for kind in BUDGET}
+        return times["unobserved"] > _UNOBSERVED_SHARE * sum(times.values())
 
     @property
     def latencies(self) -> Ints:

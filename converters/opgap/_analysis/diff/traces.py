@@ -3,19 +3,17 @@
 import re
 from dataclasses import replace
 
-import numpy as np
-
 from opgap._analysis.budget import ledgers
 from opgap._analysis.diff.changes import compare, regression
 from opgap._analysis.diff.matching import Operator, match
+from opgap._analysis.diff.outcomes import outcomes
 from opgap._analysis.diff.sides import DeviceSide
 from opgap._analysis.operators import totals
 from opgap._analysis.summary import summarize
-from opgap._model.comparison import Change, DeviceDiff, DiffData, Operators, Outcome, Side, Unmatched
+from opgap._model.comparison import Change, DeviceDiff, DiffData, Operators, Side, Unmatched
 from opgap._model.errors import InputError, quoted
 from opgap._model.measurements import Measurement
 from opgap._model.options import Reading
-from opgap._model.summary import Finding
 from opgap._model.trace import Trace
 from opgap._model.vocabulary import BUDGET
 
@@ -135,6 +133,9 @@ def _device(old: DeviceSide, new: DeviceSide, sizes: BatchSizes, metric: str | N
             for time in scaled
         ]
         throughput = compare(*rates, estimated=guessed) if old.per_run else None
+    blind = old.partly_unobserved or new.partly_unobserved
+    if blind and metric in BUDGET and metric != "unobserved":
+        raise InputError(f"{name}: much of a side's time is unobserved, so {metric} cannot be judged. Judge latency.")
     budgets = [(old.budget(kind), new.budget(kind)) for kind in BUDGET]
     return DeviceDiff(
         before=name,
@@ -145,10 +146,13 @@ def _device(old: DeviceSide, new: DeviceSide, sizes: BatchSizes, metric: str | N
         kernel_time=None if old.per_run else main,
         time_per_sample=per_sample,
         throughput=throughput,
-        budget=[compare(first, second, estimated=a or b) for (first, a), (second, b) in budgets],
+        budget=[
+            compare(first, second, estimated=a or b or (blind and first.subject != "unobserved"))
+            for (first, a), (second, b) in budgets
+        ],
         operators=_operators(old, new),
         metrics=_metrics(old, new, metric),
-        findings=_outcomes(
+        findings=outcomes(
             old, new, main.after * (sizes[0] / sizes[1] if sizes else 1) / main.before if main.before else 1
         ),
     )
@@ -210,42 +214,4 @@ def _metrics(old: DeviceSide, new: DeviceSide, asked: str | None) -> list[Change
         compare(first, second)
         for first, second in pairs
         if first and second and (any(first.samples) or any(second.samples))
-    ]
-
-
-def _outcomes(old: DeviceSide, new: DeviceSide, ratio: float) -> list[Outcome]:
-    """`ratio` is the time after over the time before, for the same amount of work."""
-
-    def real(finding: Finding) -> float:
-        if not old.per_run:
-            return int(old.calls["dur_ns"].sum()) * (1 - ratio)
-        if finding.saving_per_run_ns is not None:
-            return float(np.median(old.latencies[old.steady])) * (1 - ratio)
-        if finding.id == "warmup":
-            return float(old.latencies[0] - new.latencies[0])
-        # The rest do not recur in each run, so the whole window judges them, scaled to as many runs.
-        return old.ledger.window_ns - new.ledger.window_ns * len(old.steady) / len(new.steady)
-
-    later = {(finding.id, finding.subject): finding for finding in new.findings}
-    outcomes = []
-    for finding in old.findings:
-        still = later.pop((finding.id, finding.subject), None)
-        predicted = (
-            finding.saving_per_run_ns if old.per_run and finding.saving_per_run_ns is not None else finding.saving_ns
-        )
-        outcomes.append(
-            Outcome(
-                id=finding.id,
-                subject=finding.subject,
-                status="remains" if still else "resolved",
-                message=(still or finding).message,
-                predicted_saving_ns=predicted,
-                real_saving_ns=round(real(finding)),
-            )
-        )
-    return outcomes + [
-        Outcome(
-            id=f.id, subject=f.subject, status="new", message=f.message, predicted_saving_ns=None, real_saving_ns=None
-        )
-        for f in later.values()
     ]

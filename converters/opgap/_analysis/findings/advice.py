@@ -25,8 +25,8 @@ _GENERAL = {
     "memory-bound": "Move less data: fuse it with its neighbours, use a smaller type, or double-buffer its loads.",
     "memory-headroom": "Try a larger batch, and compare with `opgap diff --batch-size`.",
     "exposed-communication": (
-        "Overlap collectives with compute, or send less. They include waiting for peers: "
-        "with all ranks merged, the summary names who is late."
+        "Overlap collectives with compute, or send less. They include waiting for peers, "
+        "so merge all ranks and look at the last to arrive."
     ),
     "straggler": "Look at what that rank does before the marked collective: uneven data, a slower host, or more work.",
 }

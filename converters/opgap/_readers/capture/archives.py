@@ -18,7 +18,17 @@ from opgap._readers.capture.files import File
 
 # A name, a size, and how to open it: None for a folder, a link or a device.
 _Member = tuple[str, int, Callable[[], IO[bytes] | None] | None]
-_DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError)
+_DAMAGE = (
+    zipfile.BadZipFile,
+    tarfile.TarError,
+    zlib.error,
+    lzma.LZMAError,
+    EOFError,
+    RuntimeError,
+    ValueError,
+    OverflowError,
+    MemoryError,
+)
 
 
 def is_archive(file: File) -> bool:

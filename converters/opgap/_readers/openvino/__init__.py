@@ -4,4 +4,14 @@ from opgap._readers.openvino.assemble import read
 from opgap._readers.openvino.layout import assume, detect, group, home, reports_beside
 from opgap._readers.reader import Reader
 
-READER = Reader("openvino", detect, read, assume, group, home, usual_name="counters_report", companions=reports_beside)
+READER = Reader(
+    "openvino",
+    detect,
+    read,
+    assume,
+    group,
+    home,
+    usual_name="counters_report",
+    companions=reports_beside,
+    uses_latency=True,
+)

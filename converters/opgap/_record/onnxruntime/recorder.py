@@ -24,7 +24,7 @@ _OPTIONS_CHANGED = ("enable_profiling", "profile_file_prefix", "optimized_model_
 class OnnxRuntimeRecorder(Recorder):
     """Stands in for an InferenceSession, and records what runs through it.
 
-        with opgap.OnnxRuntimeRecorder("model.onnx", "run.pftrace") as session:
+        with opgap.OnnxRuntimeRecorder("model.onnx", "run.opgap.json") as session:
             session.run(None, feeds)
 
     `model` is a path or bytes, with InferenceSession's own keywords; or a session made with `enable_profiling`.

@@ -38,7 +38,7 @@ def _has_state(request: Any) -> bool:
 class OpenVINORecorder(Recorder):
     """Stands in for a CompiledModel, an InferRequest or an AsyncInferQueue, and records what runs through it.
 
-        with opgap.OpenVINORecorder(compiled, "run.pftrace") as model:
+        with opgap.OpenVINORecorder(compiled, "run.opgap.json") as model:
             result = model(inputs)
 
     Compile with `{"PERF_COUNT": "YES"}`, and record from the model's first inference on.

@@ -1,0 +1,55 @@
+"""What became of each finding, and what was really saved."""
+
+import numpy as np
+
+from opgap._analysis.diff.sides import DeviceSide
+from opgap._model.comparison import Outcome
+from opgap._model.summary import Finding
+
+
+def outcomes(old: DeviceSide, new: DeviceSide, ratio: float) -> list[Outcome]:
+    """`ratio` is the time after over the time before, for the same amount of work."""
+
+    def real(finding: Finding) -> float:
+        if not old.per_run:
+            return int(old.calls["dur_ns"].sum()) * (1 - ratio)
+        if finding.saving_per_run_ns is not None:
+            return float(np.median(old.latencies[old.steady])) * (1 - ratio)
+        if finding.id == "warmup":
+            return float(old.latencies[0] - new.latencies[0])
+        # The rest do not recur in each run, so they are judged over all runs, scaled to as many.
+        before, after = (_one_off_cost(side, finding.id) for side in (old, new))
+        return before - after * len(old.steady) / len(new.steady)
+
+    later = {(finding.id, finding.subject): finding for finding in new.findings}
+    known = []
+    for finding in old.findings:
+        still = later.pop((finding.id, finding.subject), None)
+        predicted = (
+            finding.saving_per_run_ns if old.per_run and finding.saving_per_run_ns is not None else finding.saving_ns
+        )
+        known.append(
+            Outcome(
+                id=finding.id,
+                subject=finding.subject,
+                status="remains" if still else "resolved",
+                message=(still or finding).message,
+                predicted_saving_ns=predicted,
+                real_saving_ns=round(real(finding)),
+            )
+        )
+    return known + [
+        Outcome(
+            id=f.id, subject=f.subject, status="new", message=f.message, predicted_saving_ns=None, real_saving_ns=None
+        )
+        for f in later.values()
+    ]
+
+
+def _one_off_cost(side: DeviceSide, finding: str) -> float:
+    if finding == "starved":
+        return side.ledger.total.get("between_runs", 0)
+    if finding in ("slow-run", "shape-change"):
+        steady = side.latencies[side.steady]
+        return float(np.maximum(steady - np.median(steady), 0).sum())
+    return side.ledger.window_ns
