@@ -35,7 +35,7 @@ def read(capture: Capture, _options: Options) -> Trace:
     lost = (
         slices["cat"].is_in(list(_KINDS))
         & (slices["start_ns"] == 0)
-        & (slices["start_ns"].to_numpy().max(initial=0) > 10**13)
+        & bool(slices["start_ns"].to_numpy().max(initial=0) > 10**13)
     )
     builder.warn(
         "untimed_events", f"{counted(int(lost.sum()), 'kernel')} with a start of zero: left out.", int(lost.sum())

@@ -75,7 +75,7 @@ def note_truncation(
     later = np.searchsorted(run_start, early["start_ns"].to_numpy())
     _state(
         "truncated",
-        np.append(0, run_end)[later].clip(nodes.select(pl.min("start_ns")).item()),
+        np.append(0, run_end)[later].clip(nodes.select(pl.min("start_ns")).item() or 0),
         np.append(run_start, cut)[later],
         builder,
     )
