@@ -8,7 +8,6 @@ from typing import Annotated, NoReturn
 import typer
 
 from opgap._cli import analyse, convert, streams, tools
-from opgap._cli import arguments as arguments
 from opgap._model.errors import OpgapError, UsageError
 from opgap._model.text import printable
 from opgap._model.version import VERSION
