@@ -207,6 +207,13 @@ def test_a_missing_extra_is_one_line_with_its_install_command(cli, monkeypatch, 
     assert (done.status, done.err.count("\n"), f'pip install ".[{extra}]"' in done.err) == (1, 1, True)
 
 
+def test_an_input_that_opgap_wrote_is_not_replaced_either(cli, tmp_path):
+    own = opgap.save(opgap.load(ORT), tmp_path / "own.opgap.json")
+    before = own.read_bytes()
+    done = cli("convert", own, "--runs", "2", "-o", own)
+    assert (done.status, "is an input" in done.err, own.read_bytes()) == (1, True, before)
+
+
 def test_a_forgotten_output_name_costs_no_profile(cli, tmp_path):
     first, second = (write(tmp_path / f"rank{number}.json", ORT.read_bytes()) for number in range(2))
     done = cli("merge", "-o", first, second)

@@ -25,16 +25,19 @@ def collectives_of(trace: Trace) -> pl.DataFrame:
     )
 
 
+def _unix_origins(trace: Trace) -> dict[str, int]:
+    """One source without a clock keeps a whole merge from aligning by clock, but the others still share theirs."""
+    unix = {s.label: s.origin_ns for s in trace.sources if s.clock == "unix" and s.origin_ns is not None}
+    if trace.alignment is None or len(unix) == len(trace.sources):
+        return {}
+    # The sources of an earlier merge may have had their clocks corrected, which their origins do not show.
+    return {label: origin for label, origin in unix.items() if label in trace.alignment.shifts_ns}
+
+
 def _on_their_clocks(trace: Trace) -> pl.DataFrame:
     """Times can be compared within one `clock`. `lead` was added to them to put them on it."""
     shared = len(trace.sources) == 1 or (trace.alignment is not None and trace.alignment.shared_clock)
-    # One source without a clock keeps a whole merge from aligning by clock, but the others still share theirs.
-    unix = {s.label: s.origin_ns for s in trace.sources if s.clock == "unix" and s.origin_ns is not None}
-    if shared or len(unix) == len(trace.sources):
-        unix = {}
-    # The sources of an earlier merge may have had their clocks corrected, which their origins do not show.
-    merged = trace.alignment.shifts_ns if trace.alignment else {}
-    unix = {label: origin for label, origin in unix.items() if label in merged}
+    unix = {} if shared else _unix_origins(trace)
     zero = min(unix.values(), default=0)
     clocks = pl.DataFrame(
         [

@@ -105,8 +105,7 @@ def original_names(trace: Trace, calls: pl.DataFrame, graph: tuple[GraphNode, ..
 
 def no_such_operator(name: str, tables: list[pl.DataFrame]) -> InputError:
     known = sorted({text for table in tables for key in ("type", "name") for text in table[key].unique().head(5000)})
-    near = sorted((text for text in known if name.lower() in text.lower()), key=len)[:3] or difflib.get_close_matches(
-        name, known
-    )
+    containing = sorted((text for text in known if name.lower() in text.lower()), key=len)
+    near = containing[:3] or difflib.get_close_matches(name, known)
     hint = f"Did you mean {' or '.join(map(quoted, near))}?" if near else "`--by operator` lists them."
     return InputError(f"no operator or type is called {quoted(name)}. {hint}")

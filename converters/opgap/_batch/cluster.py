@@ -48,6 +48,7 @@ def run_on_cluster(jobs: list[Job], address: str) -> Iterator[tuple[Job, Result]
 
 def _run(client: Any, jobs: list[Job]) -> Iterator[tuple[Job, Result | None]]:
     """None for a job whose worker died."""
+    killed = optional("distributed", "cluster").KilledWorker
     earlier = {job.output: stamp_of(job.output) for job in jobs}
     futures = {client.submit(_convert, job, VERSION, pure=False, priority=job.size): job for job in jobs}
     finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
@@ -69,7 +70,7 @@ def _run(client: Any, jobs: list[Job]) -> Iterator[tuple[Job, Result | None]]:
         job = futures.pop(future)
         try:
             result = future.result()
-        except optional("distributed", "cluster").KilledWorker:
+        except killed:
             result = None
         except Exception as error:  # `convert` raises nothing, so this is the cluster's own
             result = _failed(job, repr(error))

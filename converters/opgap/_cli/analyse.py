@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from opgap._cli import arguments, flags
+from opgap._cli import flags
 from opgap._model.errors import UsageError, quoted
 from opgap._model.options import Options, Reading
 
@@ -59,18 +59,9 @@ def summary(
 
 def diff(
     before: Annotated[
-        Path,
-        typer.Argument(
-            metavar="BEFORE",
-            help="A profile, or Google Benchmark results.",
-            readable=False,
-            callback=arguments.one_input,
-        ),
+        Path, typer.Argument(metavar="BEFORE", help="A profile, or Google Benchmark results.", **flags.ONE_INPUT)
     ],
-    after: Annotated[
-        Path,
-        typer.Argument(metavar="AFTER", help="Another of the same kind.", readable=False, callback=arguments.one_input),
-    ],
+    after: Annotated[Path, typer.Argument(metavar="AFTER", help="Another of the same kind.", **flags.ONE_INPUT)],
     json: flags.Json = False,
     batch_size: flags.BatchSize = None,
     metric: Annotated[

@@ -17,13 +17,7 @@ def convert(
     options: Options,
     reading: Reading,
     source: Annotated[
-        Path,
-        typer.Argument(
-            metavar="INPUT",
-            help="A profile, a capture folder or an archive.",
-            readable=False,
-            callback=arguments.one_input,
-        ),
+        Path, typer.Argument(metavar="INPUT", help="A profile, a capture folder or an archive.", **flags.ONE_INPUT)
     ],
     output: Annotated[
         Path | None,

@@ -7,8 +7,11 @@ from typing import Annotated, Any
 
 import typer
 
+from opgap._cli.arguments import one_input
 from opgap._model.options import Options, Reading
 
+# For a path that names one input. The reader, not Typer, says why it cannot be read.
+ONE_INPUT: dict[str, Any] = {"readable": False, "callback": one_input}
 Inputs = Annotated[
     list[str],
     typer.Argument(

@@ -27,13 +27,7 @@ def report(
     ] = None,
     baseline: Annotated[
         Path | None,
-        typer.Option(
-            "--baseline",
-            metavar="INPUT",
-            readable=False,
-            callback=arguments.one_input,
-            help="Compare with this earlier profile.",
-        ),
+        typer.Option("--baseline", metavar="INPUT", help="Compare with this earlier profile.", **flags.ONE_INPUT),
     ] = None,
     batch_size: flags.BatchSize = None,
     align: flags.Align = "auto",
@@ -177,8 +171,8 @@ def record(
     model = str(at_home(model))
     job = Job.parse(model, runtime, device, iterations, shape or [], reshape or [], settings, inputs, threads)
     target = output or Path(f"{job.name}-{runtime}.opgap.json")
-    _pipeline.check_target(target, [Path(model)])
+    extension = _pipeline.check_target(target, [Path(model)])
     with console.working(quiet=quiet):
         steps.save_and_show(record_model(job, options), target, reading, no_args=no_args, quiet=quiet)
-    if not quiet and not target.name.lower().removesuffix(".gz").endswith(".json"):
+    if not quiet and not extension.endswith(".json"):
         console.remark("opgap cannot read this file back. To summarize or compare a recording, write an .opgap.json.")

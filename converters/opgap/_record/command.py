@@ -25,6 +25,7 @@ from opgap._record.onnxruntime.runtime import OnnxRuntime
 from opgap._record.openvino.runtime import OpenVINO
 from opgap._record.runtime import Run, Runtime, Setup
 
+RUNTIMES: dict[str, Callable[[Setup], Runtime]] = {"onnxruntime": OnnxRuntime, "openvino": OpenVINO}
 _BUILTIN = "builtin:"
 
 
@@ -55,13 +56,14 @@ class Job:
         if iterations < 1 or (threads is not None and threads < 1):
             raise UsageError("-n and --threads must be 1 or more.")
         fed, fixed = (parse_shapes("--shape", shapes, ranges=False), parse_shapes("--reshape", reshape, ranges=True))
-        if not model.startswith(_BUILTIN) and not Path(model).is_file():
+        source: Path | bytes = Path(model)
+        if model.startswith(_BUILTIN):
+            optional("onnx", runtime)  # the runtime's extra has both
+            source = suite.build(model.removeprefix(_BUILTIN))
+        elif not Path(model).is_file():
             raise InputError(
                 f"{model}: no such file. Give a model's path, or builtin:NAME with one of: {', '.join(suite.NAMES)}."
             )
-        if model.startswith(_BUILTIN):
-            optional("onnx", runtime)  # the runtime's extra has both
-        source = suite.build(model.removeprefix(_BUILTIN)) if model.startswith(_BUILTIN) else Path(model)
         return cls(
             model,
             runtime,
@@ -140,6 +142,3 @@ def _with_profiler_cost(trace: Trace) -> Trace:
         trace,
         devices=tuple(structs.replace(d, profiler_gap_ns=each) if d.profiler_in_gaps else d for d in trace.devices),
     )
-
-
-RUNTIMES: dict[str, Callable[[Setup], Runtime]] = {"onnxruntime": OnnxRuntime, "openvino": OpenVINO}

@@ -102,11 +102,11 @@ def _device_grids(device: DeviceDiff) -> list[Grid]:
 
 def _outcome(outcome: Outcome) -> list[str]:
     predicted, real = outcome.predicted_saving_ns, outcome.real_saving_ns
-    savings = (
-        "-" if predicted is None else f"up to {units.duration(predicted)}",
-        "-" if real is None or outcome.status != "resolved" else units.duration(real) if real > 0 else "none",
-    )
-    return [f"{outcome.id} {outcome.subject}".strip(), outcome.status, *savings]
+    promised = "-" if predicted is None else f"up to {units.duration(predicted)}"
+    saved = "-"
+    if real is not None and outcome.status == "resolved":
+        saved = units.duration(real) if real > 0 else "none"
+    return [f"{outcome.id} {outcome.subject}".strip(), outcome.status, promised, saved]
 
 
 def diff_grids(diff: DiffData) -> list[Grid]:

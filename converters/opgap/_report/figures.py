@@ -16,6 +16,7 @@ Figure = dict[str, Any]
 INK, GRID, NEUTRAL, ALARM = "#31415f", "#e8ebf0", "#5b6f96", "#c2258f"
 # From cool to hot, and none of them a kind's colour.
 HEAT = [[0, "#dfe6f2"], [0.35, "#8d93d1"], [0.7, "#b8469f"], [1, "#5c0a45"]]
+MOST_RUNS = 300  # on a chart's axis; more are binned
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,3 @@ def bin_means(values: Any, firsts: Ints) -> Any:
 
 def run_axis(numbers: list[int]) -> Figure:
     return {"dtick": 1} if len(numbers) <= 25 else {}
-
-
-MOST_RUNS = 300

@@ -13,12 +13,12 @@ from opgap._readers.msprof.activity import DEVICE_NAME, TASKS
 
 def read_kernels(files: list[File], builder: Builder) -> tuple[pl.DataFrame, pl.DataFrame]:
     read = {file: part for file in files if (part := csv_tables.read_tasks(file, builder))[0].height}
-    files, parts = list(read), list(read.values())
+    parts = list(read.values())
     if not parts:
         return pl.DataFrame(schema=TASKS), pl.DataFrame()
     if len(parts) == 1:
         return conform(parts[0][0], TASKS), parts[0][1]
-    _note_missing_slices(files, [tasks for tasks, _ in parts], builder)
+    _note_missing_slices({file: tasks for file, (tasks, _) in read.items()}, builder)
     kernels = stack(tasks for tasks, _ in parts)
     # A column that every table has keeps the rows in step, even for a table with no other.
     args = stack(pl.DataFrame([tasks["dur_ns"].alias("_any"), *args]) for tasks, args in parts)
@@ -29,14 +29,9 @@ def read_kernels(files: list[File], builder: Builder) -> tuple[pl.DataFrame, pl.
     return conform(kernels, TASKS), args.drop("_any")
 
 
-def _note_missing_slices(files: list[File], parts: list[pl.DataFrame], builder: Builder) -> None:
-    """`files` are those that `parts` were read from."""
-    slices = {
-        number: part
-        for file, part in zip(files, parts, strict=True)
-        if (number := exports.slice_number(file)) is not None
-    }
-    for number in exports.missing_slices(files):
+def _note_missing_slices(tables: dict[File, pl.DataFrame], builder: Builder) -> None:
+    slices = {number: table for file, table in tables.items() if (number := exports.slice_number(file)) is not None}
+    for number in exports.missing_slices(list(tables)):
         message = f"Slice {number} of the table of kernels is missing or empty, so its time is unobserved."
         builder.warn("missing_slice", message)
         before, after = slices[number - 1], slices[min(later for later in slices if later > number)]

@@ -40,10 +40,10 @@ def runtime_graph(layers: list[Layer]) -> RuntimeGraph:
             facts[f"{side}_shapes"] = tensors.shapes(dimensions for _, dimensions in ports)
             facts[f"{side}_types"] = tensors.types(kind for kind, _ in ports)
         real_ns = number(layer, "execTimeMcs") * 1000
+        inputs = tuple(position[key] for key in dict.fromkeys(layer.fed_by) if key in position)
         # The GPU plugin repeats an output node, with its time, as a Result.
-        feeders = [ordered[position[key]] for key in layer.fed_by if key in position]
         if layer.layer_type == "Result" and any(
-            number(one, "execOrder") == number(layer, "execOrder") for one in feeders
+            number(ordered[index], "execOrder") == number(layer, "execOrder") for index in inputs
         ):
             real_ns = 0
         kernel = layer.data.get("primitiveType", "")
@@ -55,7 +55,7 @@ def runtime_graph(layers: list[Layer]) -> RuntimeGraph:
             GraphNode(
                 name=layer.name,
                 op_type=layer.layer_type,
-                inputs=tuple(position[key] for key in dict.fromkeys(layer.fed_by) if key in position),
+                inputs=inputs,
                 originals=tuple(filter(None, originals.split(","))),
             )
         )

@@ -163,7 +163,7 @@ def _one_latency(counters: Counters, report: Report, means: bool, builder: Build
         )
         return ints([])
     message = "The counters are means, but the report has only the median latency, which stands in for the mean."
-    if means and (not report.mean_ns):
+    if means and not report.mean_ns:
         builder.warn("median_latency", message)
     if means and report.first_ns and report.iterations:
         return ints([round((usual * report.iterations + report.first_ns) / (report.iterations + 1))])

@@ -63,8 +63,9 @@ class OnnxRuntimeRecorder(Recorder):
         options = sess_options or self._runtime.SessionOptions()
         names = {one if isinstance(one, str) else one[0] for one in providers or ["CPUExecutionProvider"]}
         # A plugin provider is added to the options, not named in `providers`.
-        saves_graph = names <= _SAVES_ITS_GRAPH and not getattr(options, "has_providers", bool)()
-        was = {name: getattr(options, name) for name in _OPTIONS_CHANGED}
+        has_plugin = hasattr(options, "has_providers") and options.has_providers()
+        saves_graph = names <= _SAVES_ITS_GRAPH and not has_plugin
+        callers_own = {} if sess_options is None else {name: getattr(options, name) for name in _OPTIONS_CHANGED}
         options.enable_profiling, options.profile_file_prefix = True, str(Path(self._folder.name, "profile"))
         if not options.optimized_model_filepath and saves_graph:
             options.optimized_model_filepath = str(Path(self._folder.name, "optimized.onnx"))
@@ -78,7 +79,7 @@ class OnnxRuntimeRecorder(Recorder):
         try:
             return self._runtime.InferenceSession(model, options, providers, **more)
         finally:
-            for name, value in was.items() if sess_options is not None else ():
+            for name, value in callers_own.items():
                 setattr(options, name, value)
 
     def _find_zero(self, created_after: int | None) -> tuple[int, int]:
