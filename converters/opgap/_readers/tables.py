@@ -171,6 +171,8 @@ class Table:
         """Without blank rows, and without the header where files that were pasted together repeat it."""
         keys = list(self.titles)
         first, last = frame[keys[0]], frame[keys[-1]]
+        if first.dtype.is_numeric() and not first.has_nulls():
+            return frame
         is_header = first.cast(pl.String).eq_missing(self.header.titles[0])
         if not first.has_nulls() and not is_header.any():
             return frame
@@ -198,8 +200,10 @@ class Table:
         return _with_nulls(padding.strip_cells(frame, text))
 
     def _note_tabs(self, frame: pl.DataFrame) -> None:
-        for row in frame.head(_TAB_SAMPLE_ROWS).iter_rows(named=True):
-            self.tab_ended.update([name for name, cell in row.items() if str(cell).endswith("\t")])
+        texts = [column for column in frame if column.dtype == pl.String]
+        for column in texts:
+            if any(cell and cell.endswith("\t") for cell in column.head(_TAB_SAMPLE_ROWS).to_list()):
+                self.tab_ended.add(column.name)
 
     def _blocks_below_header(self) -> Iterator[bytes]:
         ends_lines_with_cr = "\r" in self.file.head and "\n" not in self.file.head  # as Excel for Mac once did
@@ -256,18 +260,20 @@ class Table:
         return text if frame is None else frame
 
     def _read_csv(self, text: padding.Text, schema: dict[str, pl.DataType], nulls: list[str]) -> pl.DataFrame | None:
+        # Polars' parser makes categories in twice the time that a cast takes.
+        categories = {name: dtype for name, dtype in schema.items() if isinstance(dtype, pl.Categorical)}
         try:
             frame = pl.read_csv(
                 text.parsable,
                 has_header=False,
                 separator=self.header.delimiter,
-                schema=schema,
+                schema=schema | dict.fromkeys(categories, pl.String()),
                 null_values=nulls or None,
                 missing_columns="insert",
             )
         except (pl.exceptions.PolarsError, TypeError):  # Polars may yet change `missing_columns`
             return None
-        return self._cleaned(frame, text)
+        return self._cleaned(frame.with_columns(pl.col(name).cast(dtype) for name, dtype in categories.items()), text)
 
     def _parse_leniently(self, text: padding.Text, first_line: int) -> pl.DataFrame:
         """Python's reader is slower, but takes more, and lets an error name its line."""
