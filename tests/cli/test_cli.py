@@ -10,7 +10,7 @@ import pytest
 
 import opgap
 from opgap._writers import WRITERS
-from tests.support import make
+from tests.support import HANG_SECONDS, make
 from tests.support.make import ort_node, ort_run, ort_text, span, write
 from tests.support.paths import OPENVINO, ORT, SYNTHETIC
 
@@ -190,6 +190,14 @@ def test_help_imports_no_heavy_library():
     from benchmarks.speed import startup
 
     assert [names for *_, names in startup(1)] == [""]
+
+
+def test_a_quiet_conversion_imports_neither_rich_nor_another_formats_parser(tmp_path):
+    command = [sys.executable, "-X", "importtime", "-m", "opgap", "convert", ORT, "-o", tmp_path / "out.pftrace", "-q"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True, timeout=HANG_SECONDS)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "opgap._readers.onnxruntime.profile" in imported
+    assert not imported & {"rich", "opgap._readers.kineto.trace", "opgap._readers.msprof.assembly.reading"}
 
 
 def test_a_long_read_shows_a_progress_bar(cli, monkeypatch):

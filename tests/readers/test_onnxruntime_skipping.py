@@ -15,10 +15,10 @@ from opgap._model import codes
 from opgap._model.options import ReadOptions
 from opgap._model.trace import lookup
 from opgap._pipeline import load_merged
-from opgap._readers import onnxruntime
 from opgap._readers.chrome import frames
 from opgap._readers.chrome.pieces import Sizes
 from opgap._readers.onnxruntime import missing, skipping
+from opgap._readers.onnxruntime.skipping import stand_ins
 from tests.support.paths import ORT, corpus
 
 OF_WHAT_WAS_READ = {codes.CLAMPED.name, codes.EMPTY_FENCES.name}
@@ -30,7 +30,7 @@ def skipped(monkeypatch):
     counts = []
 
     def counting(file, options):
-        found = skipping.stand_ins(file, options)
+        found = stand_ins(file, options)
         counts.append(len(found))
         return found
 
@@ -39,7 +39,7 @@ def skipped(monkeypatch):
     monkeypatch.setattr(skipping, "_MOST_READ", 1)
     monkeypatch.setattr(skipping, "PROFILER_SAMPLE", 10)
     monkeypatch.setattr(gap_rules, "PROFILER_SAMPLE", 10)
-    monkeypatch.setattr(onnxruntime, "stand_ins", counting)
+    monkeypatch.setattr(skipping, "stand_ins", counting)
     return counts
 
 
@@ -76,7 +76,7 @@ def signatures(trace):
 def assert_as_from_a_whole_read(load):
     part = load()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(onnxruntime, "stand_ins", lambda *_: {})
+        patch.setattr(skipping, "stand_ins", lambda *_: {})
         whole = load()
     for table in ("spans", "counters", "evidence"):
         assert_frame_equal(getattr(part, table), getattr(whole, table))

@@ -1,4 +1,4 @@
-"""Results go to standard output; progress and warnings to standard error."""
+"""Results go to standard output; progress and warnings to standard error. Rich is imported once there is any."""
 
 import logging
 import os
@@ -6,21 +6,26 @@ import sys
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 import msgspec
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 from opgap._model.metadata import Diagnostic
 from opgap._model.text import printable
-from opgap._report.terminal import PIPE_WIDTH
 from opgap._system import progress
+
+if TYPE_CHECKING:
+    from rich.console import Console
 
 _BAR_AFTER_S = 0.3  # a quick step shows none
 _MOST_OF_ONE_CODE = 3
 
 
-def output() -> Console:
+def output() -> "Console":
+    from rich.console import Console
+
+    from opgap._report.terminal import PIPE_WIDTH
+
     width = None
     if not sys.stdout.isatty() and "COLUMNS" not in os.environ:
         width = PIPE_WIDTH
@@ -62,6 +67,9 @@ def remark(text: str) -> None:
 
 @contextmanager
 def _bar(title: str, total: int) -> Iterator[progress.Advance]:
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
     columns = (TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeRemainingColumn())
     bar = Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=5)
     task, due = bar.add_task(printable(title)[:40], total=total), time.monotonic() + _BAR_AFTER_S

@@ -8,8 +8,6 @@ from opgap._cli import arguments, console
 from opgap._model import units
 from opgap._model.options import AnalysisOptions, ReadOptions
 from opgap._model.trace import Trace
-from opgap._report.summary_text import show_budgets
-from opgap._report.terminal import line
 from opgap._writers import TIMELINES, extension_of
 
 
@@ -29,6 +27,9 @@ def save_and_show(trace: Trace, output: Path, analysis_options: AnalysisOptions,
     remarks = _pipeline.save(analysis, output, args=not no_args)
     console.warn([*summary.diagnostics, *remarks], quiet=quiet)
     if not quiet:
+        from opgap._report.summary_text import show_budgets
+        from opgap._report.terminal import line
+
         screen = console.output()
         show_budgets(screen, summary)
         hint = "  (open it on ui.perfetto.dev)" if extension_of(output) in TIMELINES else ""

@@ -1,4 +1,8 @@
-"""Every reader: opgap's own, and those that installed packages offer."""
+"""Every reader: opgap's own, and those that installed packages offer.
+
+Every command asks all readers about its files, and then uses one or two. So the larger ones import their parsers only
+within `read`, which shortens each start.
+"""
 
 import re
 from collections.abc import Mapping

@@ -5,7 +5,7 @@ import os
 
 _JEMALLOC = "_RJEM_MALLOC_CONF"
 _CORES_PER_ARENA = 2
-_OBJECTS_PER_COLLECTION = 100_000
+_OBJECTS_PER_COLLECTION = 300_000  # more than the imports make
 _LONGEST_ARRAY_BYTES = 31 << 20  # glibc reuses none that is longer
 
 

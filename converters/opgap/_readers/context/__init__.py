@@ -1,8 +1,9 @@
 """Any other Chrome trace, such as VizTracer's, py-spy's or an application's own: host tracks, with no budget."""
 
-from opgap._readers.capture.files import File
+from opgap._model.options import ReadOptions
+from opgap._model.trace import Trace
+from opgap._readers.capture.files import Capture, File
 from opgap._readers.chrome.events import looks_like_events
-from opgap._readers.context.trace import read
 from opgap._readers.reader import Guess, Reader
 
 
@@ -11,6 +12,12 @@ def detect(file: File) -> Guess | None:
     if file.head.lstrip().startswith(("[", "{")) and looks_like_events(file.head):
         return Guess("trace")
     return None
+
+
+def read(capture: Capture, options: ReadOptions) -> Trace:
+    from opgap._readers.context import trace
+
+    return trace.read(capture, options)
 
 
 READER = Reader(

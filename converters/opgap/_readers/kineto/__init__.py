@@ -2,8 +2,9 @@
 
 import re
 
-from opgap._readers.capture.files import File
-from opgap._readers.kineto.trace import read
+from opgap._model.options import ReadOptions
+from opgap._model.trace import Trace
+from opgap._readers.capture.files import Capture, File
 from opgap._readers.reader import Guess, Reader
 
 _HEADER_KEY = re.compile(r'"(schemaVersion|deviceProperties|distributedInfo)"\s*:')
@@ -31,6 +32,12 @@ def detect(file: File) -> str | Guess | None:
     if header_keys or _CUDA_CATEGORY.search(head) or (has_category and _CORRELATION.search(head)):
         return Guess("trace")
     return None
+
+
+def read(capture: Capture, options: ReadOptions) -> Trace:
+    from opgap._readers.kineto import trace
+
+    return trace.read(capture, options)
 
 
 READER = Reader(

@@ -4,8 +4,10 @@
 what they read.
 """
 
+from opgap._model.options import ReadOptions
+from opgap._model.trace import Trace
+from opgap._readers.capture.files import Capture
 from opgap._readers.msprof.arguments import METRIC_TITLES
-from opgap._readers.msprof.assembly.reading import read
 from opgap._readers.msprof.call_names import activity_of
 from opgap._readers.msprof.capture.detection import assume, detect, refuse
 from opgap._readers.msprof.capture.layout import group, home
@@ -48,6 +50,13 @@ _ADVICE = {
     "cpu-fallback": "AI CPU kernels are usually chosen for a type such as int64 or float64. Cast to int32 or float16.",
     "conversions": "TransData and Cast come from mixed formats and types. Keep one of each through the model.",
 }
+
+
+def read(capture: Capture, options: ReadOptions) -> Trace:
+    from opgap._readers.msprof.assembly import reading
+
+    return reading.read(capture, options)
+
 
 READER = Reader(
     format="msprof",

@@ -2,9 +2,10 @@
 
 import re
 
-from opgap._readers.capture.files import File
+from opgap._model.options import ReadOptions
+from opgap._model.trace import Trace
+from opgap._readers.capture.files import Capture, File
 from opgap._readers.databases import SQLITE_MAGIC, table_names
-from opgap._readers.nsys.reading import read
 from opgap._readers.nsys.reasons import CAPTURE, EXPORT, why_not_an_export
 from opgap._readers.reader import Guess, Reader
 
@@ -23,6 +24,12 @@ def detect(file: File) -> str | Guess | None:
     if not tables and _USUAL_NAME.search(file.path.name):
         return Guess("export")
     return None
+
+
+def read(capture: Capture, options: ReadOptions) -> Trace:
+    from opgap._readers.nsys import reading
+
+    return reading.read(capture, options)
 
 
 READER = Reader(

@@ -6,8 +6,6 @@ from opgap._model.builder import Builder
 from opgap._model.options import ReadOptions
 from opgap._model.trace import Trace
 from opgap._readers.capture.files import Capture, File
-from opgap._readers.onnxruntime.profile import read_profile
-from opgap._readers.onnxruntime.skipping import stand_ins
 from opgap._readers.reader import Guess, Reader
 
 _CATEGORY = re.compile(r'"cat"\s*:\s*"(?:Session|Node)"')
@@ -60,6 +58,9 @@ def refuse(file: File) -> str | None:
 
 
 def read(capture: Capture, options: ReadOptions) -> Trace:
+    from opgap._readers.onnxruntime.profile import read_profile
+    from opgap._readers.onnxruntime.skipping import stand_ins
+
     builder = Builder(capture.label, capture.format)
     file = capture.files("profile")[0]
     read_profile(file, builder, options.arguments, stand_ins(file, options))

@@ -1,9 +1,18 @@
 """OpenVINO: benchmark_app's files, dumps of `profiling_info`, and the NPU's trace."""
 
-from opgap._readers.openvino.assemble import read
+from opgap._model.options import ReadOptions
+from opgap._model.trace import Trace
+from opgap._readers.capture.files import Capture
 from opgap._readers.openvino.detection import assume, detect
 from opgap._readers.openvino.layout import group, home, reports_beside
 from opgap._readers.reader import Reader
+
+
+def read(capture: Capture, options: ReadOptions) -> Trace:
+    from opgap._readers.openvino import assemble
+
+    return assemble.read(capture, options)
+
 
 READER = Reader(
     format="openvino",

@@ -5,8 +5,6 @@ import re
 from opgap._model.options import ReadOptions
 from opgap._model.trace import Trace
 from opgap._readers.capture.files import Capture, File
-from opgap._readers.own.chrome import read_chrome
-from opgap._readers.own.unified import read_unified
 from opgap._readers.reader import Analysed, Reader
 
 _CHROME = re.compile(r'"otherData"\s*:\s*\{\s*"opgap"')
@@ -25,6 +23,9 @@ def detect(file: File) -> str | None:
 
 
 def read(capture: Capture, _options: ReadOptions) -> Trace | Analysed:
+    from opgap._readers.own.chrome import read_chrome
+    from opgap._readers.own.unified import read_unified
+
     (file, form), *_ = capture.forms.items()
     if form == "chrome":
         return read_chrome(file)

@@ -1,10 +1,19 @@
 """LiteRT and TensorFlow Lite: the operator profile of `benchmark_model`, from its console or as CSV."""
 
+from opgap._model.options import ReadOptions
+from opgap._model.trace import Trace
+from opgap._readers.capture.files import Capture
 from opgap._readers.reader import Reader
-from opgap._readers.tflite.inference import read
 from opgap._readers.tflite.sections import HOW_TO_CAPTURE, detect, refuse
 
 _LESS_WORK = "less work: a smaller input, a narrower model, or int8 where it is not quantized yet"
+
+
+def read(capture: Capture, options: ReadOptions) -> Trace:
+    from opgap._readers.tflite import inference
+
+    return inference.read(capture, options)
+
 
 READER = Reader(
     format="tflite",

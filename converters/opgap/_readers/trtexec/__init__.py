@@ -1,13 +1,22 @@
 """TensorRT's trtexec: its times, layer profile, layer information and console log."""
 
+from opgap._model.options import ReadOptions
+from opgap._model.trace import Trace
+from opgap._readers.capture.files import Capture
 from opgap._readers.reader import Reader
-from opgap._readers.trtexec.assemble import read
 from opgap._readers.trtexec.detection import assume, detect, group, refuse
 
 _GRAPH = "Run with --useCudaGraph, or raise the batch size."
 _LOOK_CLOSER = "trtexec records no kernels: run it under `nsys profile` to see what the host and the GPU did."
 _STEADY = "If they come after the warm-up, lock the GPU's clocks, and see that nothing else uses the GPU."
 _WARM_UP = "trtexec leaves its warm-up out of its own figures. In your program, run some queries before real traffic."
+
+
+def read(capture: Capture, options: ReadOptions) -> Trace:
+    from opgap._readers.trtexec import assemble
+
+    return assemble.read(capture, options)
+
 
 READER = Reader(
     format="trtexec",
