@@ -36,6 +36,7 @@ def test_rows_are_grouped_as_a_dict_groups_them(frame, small_table, few_rows):
         expected.setdefault(row, []).append(number)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(distinct, "_SMALL_TABLE", small_table)
+        patch.setattr(distinct, "_PART_ROWS", 7)
         patch.setattr(columns, "FEW_ROWS", 0)
         patch.setattr(distinct, "FEW_ROWS", few_rows)
         found = [(key, rows.tolist()) for key, rows in columns.groups(frame, *frame.columns)]

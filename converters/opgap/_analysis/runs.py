@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from opgap._model.columns import SpanArrays, covered_by, groups, nullable
-from opgap._model.intervals import NEVER, Flags, Intervals, Ints
+from opgap._model.intervals import NEVER, Flags, Intervals, Ints, extents
 from opgap._model.metadata import Device
 from opgap._model.nesting import containing_on_tracks
 from opgap._model.trace import Trace, take
@@ -112,11 +112,8 @@ class Runs:
 
     def extent(self, arrays: SpanArrays, ids: Ints) -> tuple[Ints, Ints]:
         """For each run, the first start and the last end among these spans; NEVER and -NEVER if it has none."""
-        first, last = np.full(len(self) + 1, NEVER), np.full(len(self) + 1, -NEVER)
-        at = self.position(arrays.run[ids])
-        start, end = arrays.times(ids)
-        np.minimum.at(first, at, start)
-        np.maximum.at(last, at, end)
+        # Spans of no run, at position -1, go to a spare group.
+        first, last = extents(self.position(arrays.run.take(ids)), len(self) + 1, *arrays.times(ids))
         return first[:-1], last[:-1]
 
 

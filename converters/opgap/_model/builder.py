@@ -1,7 +1,7 @@
 """Collects what a reader or recorder finds, and makes a trace of it."""
 
 from collections.abc import Sequence
-from typing import TypedDict, Unpack, cast
+from typing import TypedDict, Unpack
 
 import numpy as np
 import polars as pl
@@ -9,6 +9,7 @@ from msgspec import structs
 from numpy.typing import ArrayLike
 
 from opgap._model.codes import Code
+from opgap._model.columns import times
 from opgap._model.frames import stack_family, tidy_arguments, without_empty_rows
 from opgap._model.intervals import Ints, ints
 from opgap._model.metadata import Clock, Device, Diagnostic, GraphNode, Peak, Source, StatedLatency
@@ -186,7 +187,7 @@ class Builder:
         return min(int(frame["start_ns"].to_numpy().min()) for frame in self._tables["spans"])
 
     def latest(self) -> int:
-        return max(cast(int, (frame["start_ns"] + frame["dur_ns"]).max()) for frame in self._tables["spans"])
+        return max(int(times(frame)[1].max()) for frame in self._tables["spans"])
 
     def finish(self, *, keep_zero: bool = False) -> Trace:
         """The trace, starting at zero; with `keep_zero`, at the source's own zero if nothing precedes it."""

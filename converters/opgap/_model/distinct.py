@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 _Numbers = NDArray[np.uint32]
 FEW_ROWS = 500  # Python goes through so many in less time than the calls to Polars take
 _SMALL_TABLE = 1 << 16  # entries; such a table costs next to nothing, however few the rows
+_PART_ROWS = 1 << 14  # so many stay in the processor's cache
+_UNSEEN = 2**32 - 1
 
 
 def distinct_rows(frame: pl.DataFrame) -> tuple[pl.DataFrame, _Numbers]:
@@ -21,12 +23,8 @@ def distinct_rows(frame: pl.DataFrame) -> tuple[pl.DataFrame, _Numbers]:
             numbers, count = _with_digit(numbers, count, digit, base)
     if count == 1:
         return frame.head(1), numbers
-    first = np.full(count, frame.height, np.uint32)
-    np.minimum.at(first, numbers, np.arange(frame.height, dtype=np.uint32))
-    first = np.sort(first[first < frame.height])
-    position = np.empty(count, np.uint32)
-    position[numbers[first]] = np.arange(len(first))
-    return frame[first], _looked_up(position, numbers)
+    first_rows = _renumber(numbers, count)
+    return frame[pl.Series(first_rows)], numbers
 
 
 def _of_few_rows(frame: pl.DataFrame) -> tuple[pl.DataFrame, _Numbers]:
@@ -65,9 +63,9 @@ def _with_digit(numbers: _Numbers, count: int, digit: _Numbers, base: int) -> tu
         return digit, base
     most = max(len(numbers), _SMALL_TABLE)
     if count * base > most:
-        digit, base = _without_holes(digit)
+        base = len(_renumber(digit, base))
     if count * base > most:
-        numbers, count = _without_holes(numbers)
+        count = len(_renumber(numbers, count))
     if count * base > most:
         used, positions = np.unique(numbers * np.int64(base) + digit, return_inverse=True)
         return positions.astype(np.uint32), len(used)
@@ -76,17 +74,21 @@ def _with_digit(numbers: _Numbers, count: int, digit: _Numbers, base: int) -> tu
     return numbers, count * base
 
 
-def _without_holes(numbers: _Numbers) -> tuple[_Numbers, int]:
-    """Equal numbers stay equal, and those in use become 0, 1, 2 and so on. Also says how many those are."""
-    used = np.flatnonzero(np.bincount(numbers))
-    position = np.empty(used[-1] + 1, np.uint32)
-    position[used] = np.arange(len(used))
-    return _looked_up(position, numbers), len(used)
-
-
-def _looked_up(table: _Numbers, numbers: _Numbers) -> _Numbers:
-    """In place, and in parts: NumPy first copies the positions that it is given, at twice their width."""
-    for first in range(0, len(numbers), _SMALL_TABLE):
-        part = numbers[first : first + _SMALL_TABLE]
-        part[:] = table.take(part)
-    return numbers
+def _renumber(numbers: _Numbers, count: int) -> _Numbers:
+    """In place, as 0, 1, 2 and so on in order of first appearance. Returns the row in which each first appears."""
+    new_number = np.full(count, _UNSEEN, np.uint32)
+    first_rows, seen = [], 0
+    for start in range(0, len(numbers), _PART_ROWS):
+        part = numbers[start : start + _PART_ROWS]
+        renumbered = new_number.take(part)
+        if renumbered.max() == _UNSEEN:
+            rows = np.flatnonzero(renumbered == _UNSEEN).astype(np.uint32)
+            unseen = part.take(rows)
+            np.minimum.at(new_number, unseen, rows)  # for a moment, each one's entry is its first row
+            rows = rows[new_number.take(unseen) == rows]
+            new_number[part.take(rows)] = np.arange(seen, seen + len(rows))
+            first_rows.append(rows + np.uint32(start))
+            seen += len(rows)
+            renumbered = new_number.take(part)
+        part[:] = renumbered
+    return np.concatenate(first_rows)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -158,6 +158,14 @@ def distinct_times(*times: Ints) -> Ints:
     is_new = np.ones(len(joined), bool)
     is_new[1:] = joined[1:] != joined[:-1]
     return joined[is_new]
+
+
+def extents(group: NDArray[np.integer[Any]], count: int, start: Ints, end: Ints) -> tuple[Ints, Ints]:
+    """For each of `count` groups, its first start and its last end; NEVER and -NEVER if it is empty."""
+    first, last = np.full(count, NEVER), np.full(count, -NEVER)
+    np.minimum.at(first, group, start)
+    np.maximum.at(last, group, end)
+    return first, last
 
 
 def longest_reaching(end: Ints) -> Ints:

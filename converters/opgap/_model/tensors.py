@@ -90,7 +90,7 @@ def distinct_signatures(texts: pl.DataFrame) -> tuple[list[Signature], pl.Series
         )
         for row in distinct.filter(is_known).cast(pl.String).iter_rows(named=True)
     ]
-    return signatures, numbers.gather(rows)
+    return signatures, numbers[pl.Series(rows)]
 
 
 def _parse(shape_list: str | None, type_list: str | None) -> tuple[Tensor, ...]:

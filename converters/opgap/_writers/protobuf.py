@@ -174,7 +174,7 @@ def _without_absent(matrix: NDArray[np.uint8], rows: slice, optional: list[tuple
         return matrix.reshape(-1)
     keep = np.ones(matrix.shape, bool)
     for columns, absent in lacking:
-        keep[absent, columns] = False
+        keep[np.flatnonzero(absent), columns] = False
     return matrix[keep]
 
 

@@ -58,7 +58,7 @@ def _times(table: pl.DataFrame, ids: Ints) -> tuple[Ints, Ints]:
 def _numbers(column: pl.Series, ids: Ints) -> Ints:
     """NumPy's copy can be changed in place. But of a column in several pieces, it would first copy all."""
     if column.n_chunks() == 1:
-        return column.to_numpy()[ids]
+        return column.to_numpy().take(ids)
     return picked(column, ids).to_numpy(writable=True)
 
 

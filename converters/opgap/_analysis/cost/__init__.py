@@ -40,7 +40,7 @@ def call_costs(
     costs = pl.DataFrame(rows, _COLUMNS, orient="row")
     # Two calls with one signature can still differ in cost, where a profile leaves their weights out.
     _, same_work = distinct_rows(distinct.drop("node").hstack(costs))
-    return calls.drop("node").hstack(costs.with_columns(work=same_work)[which])
+    return calls.drop("node").hstack(costs.with_columns(work=same_work)[pl.Series(which)])
 
 
 def with_costs(totals: list[OperatorTotal], costs: pl.DataFrame) -> list[OperatorTotal]:

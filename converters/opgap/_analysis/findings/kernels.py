@@ -151,7 +151,8 @@ def low_utilization(context: FindingContext) -> Iterator[Candidate]:
         return
     # All zero means that nothing was counted, as for a kernel on the AI CPU.
     counters = lookup(trace.metrics, context.kernels["id"].to_numpy())
-    is_counted = sum(np.nan_to_num(counters[name].to_numpy()) for name in _COUNTED) > 0.02
+    present = [column for column in counters[list(_COUNTED)] if column.null_count() < len(column)]
+    is_counted = sum((column.fill_null(0).to_numpy() for column in present), np.zeros(counters.height)) > 0.02
     kernels = take(context.kernels["id", "type", "dur_ns"], np.flatnonzero(is_counted))
     longest = kernels.group_by("type").agg(pl.sum("dur_ns")).sort("dur_ns", "type", descending=True)
     types = [

@@ -6,7 +6,8 @@ from opgap._model.builder import Builder
 from opgap._model.columns import times
 from opgap._model.distinct import distinct_rows
 from opgap._model.frames import stack
-from opgap._model.trace import END, conform
+from opgap._model.intervals import extents
+from opgap._model.trace import conform
 from opgap._readers.msprof.activity import DEVICE_NAME, RUNS, Activity, has_values
 from opgap._readers.msprof.assembly.graphs import IN_GRAPH
 
@@ -64,9 +65,10 @@ def _add_host_steps(steps: pl.DataFrame, kernels: pl.DataFrame, builder: Builder
 def _add_steps_of_kernels(kernels: pl.DataFrame, builder: Builder) -> pl.Series:
     """With only a step number on each kernel, a step lasts from its first kernel to its last. Returns their runs."""
     keys, which = distinct_rows(kernels["device", "step"])
-    extents = kernels.group_by(pl.Series("key", which)).agg(pl.min("start_ns"), dur_ns=END.max() - pl.min("start_ns"))
+    first, last = extents(which, keys.height, *times(kernels))
     steps = (
-        keys.hstack(extents.sort("key"))
+        keys.with_row_index("key")
+        .with_columns(start_ns=first, dur_ns=last - first)
         .drop_nulls("step")
         .sort("device", "start_ns", "step")
         .with_columns(run=pl.int_range(1, pl.len() + 1).over("device"), name=pl.format("step {}", "step"))
