@@ -45,3 +45,14 @@ def test_a_cores_ratios_may_begin_late(load):
 def test_a_decimal_comma_may_first_show_late(load):
     trace = load(row, lambda number: row(number, duration="5,5"))
     assert trace.spans.filter(kind="compute")["dur_ns"].sum() == ROWS // 2 * (5000 + 5500)
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["at the end", "at the start"])
+def test_numbers_keep_their_spelling_in_a_column_that_also_holds_text(load, order):
+    trace = load(
+        *(
+            lambda number: row(number, duration="7.5", aic="0.500"),
+            lambda number: row(number, duration="7.5", aic="full"),
+        )[::order]
+    )
+    assert trace.args["kernel"]["aic_scalar_ratio"].unique().sort().to_list() == ["0.500", "full"]

@@ -47,13 +47,14 @@ def read_tasks(file: File, builder: Builder) -> TaskTable:
     table = VendorTable(file)
     columns = _find_columns(table)
     rounding = RoundingCheck()
-    task_batches, arg_batches = [], []
-    for batch in table.batches():
-        task_batches.append(_tasks(table, batch, columns))
-        # The line numbers keep the rows of a batch that has no arguments.
-        arg_batches.append(pl.DataFrame([batch[ROW], *with_plain_tensors(_arguments(table, batch, columns))]))
-        rounding.observe(table, batch, columns.start)
-        table.types = table.types | {key: TEXT for key in (columns.name, columns.op_type) if key}
+    task_batches, arg_batches = _read_batches(table, columns, rounding)
+    if _mix_numbers_and_text(arg_batches):
+        # Text turned up far down a column. The cells above it were read as numbers, and lost their spelling.
+        del task_batches, arg_batches
+        text_types = {key: dtype for key, dtype in table.types.items() if dtype == pl.String}
+        table = VendorTable(file)
+        table.types = text_types
+        task_batches, arg_batches = _read_batches(table, columns, rounding)
     table.note_cut_row(builder)
     # What depends on other rows or columns is decided for the whole table, not for each batch.
     tasks, args = _only_timed(TaskTable(in_one_piece(task_batches), stack(arg_batches)), file, builder)
@@ -95,6 +96,25 @@ def _find_columns(table: VendorTable) -> _Columns:
     task_type = table.pick("tasktype", "acceleratorcore", "kerneltype") or ""
     op_type = table.pick("optype", "type") or ""
     return _Columns(name, start, duration, task_type, op_type)
+
+
+def _read_batches(
+    table: VendorTable, columns: _Columns, rounding: RoundingCheck
+) -> tuple[list[pl.DataFrame], list[pl.DataFrame]]:
+    """The tasks of each batch, and their arguments."""
+    task_batches, arg_batches = [], []
+    for batch in table.batches():
+        task_batches.append(_tasks(table, batch, columns))
+        # The line numbers keep the rows of a batch that has no arguments.
+        arg_batches.append(pl.DataFrame([batch[ROW], *with_plain_tensors(_arguments(table, batch, columns))]))
+        rounding.observe(table, batch, columns.start)
+        table.types = table.types | {key: TEXT for key in (columns.name, columns.op_type) if key}
+    return task_batches, arg_batches
+
+
+def _mix_numbers_and_text(batches: list[pl.DataFrame]) -> bool:
+    sorts = {(column.name, column.dtype.is_numeric()) for batch in batches for column in batch}
+    return len(sorts) > len({name for name, _ in sorts})
 
 
 def _tasks(table: VendorTable, batch: pl.DataFrame, columns: _Columns) -> pl.DataFrame:
@@ -155,8 +175,10 @@ def _typed_cells(table: VendorTable, batch: pl.DataFrame, key: str) -> pl.Series
     if _TEXT_COLUMNS.fullmatch(key):
         table.types = table.types | {key: TEXT}
         return cells.cast(TEXT)
-    numbers = _numbers(table, batch, key)
+    has_held_text = table.types.get(key) == pl.String
+    numbers = None if has_held_text else _numbers(table, batch, key)
     if numbers is None:
+        table.types = table.types | {key: pl.String()}
         return cells.cast(TEXT)
     table.types = table.types | {key: numbers.dtype}
     return numbers
