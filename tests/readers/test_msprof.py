@@ -222,6 +222,12 @@ def test_a_bad_cell_is_named_with_its_line(tmp_path):
         opgap.load(path)
 
 
+def test_a_table_with_two_decimal_marks_says_so(tmp_path):
+    rows = ["Name;Accelerator Core;Start Time(us);Duration(us)", "a;AI_CORE;1.5;2", "b;AI_CORE;7.5;2,5"]
+    with pytest.raises(opgap.InputError, match='line 3: .* is "2,5", but .* have a decimal point'):
+        opgap.load(write(tmp_path / "kernel_details.csv", "\n".join(rows)))
+
+
 def test_a_column_that_changes_far_down_is_still_read(tmp_path, monkeypatch):
     monkeypatch.setattr("opgap._readers.tables._BLOCK_BYTES", 2000)
     kernels = [Kernel(f"k{n}", "A", n * US, 500) for n in range(60)]

@@ -114,7 +114,10 @@ class Table:
         """Null for an empty cell. Any other text that is not a number is an error."""
         values, text = self._convert(batch, column, lambda cells: numbers.nanoseconds(cells, unit))
         if values.null_count() > text.null_count():
-            raise self.bad_cell(batch.filter(values.is_null() & text.is_not_null()), column, "not a number")
+            rows = batch.filter(values.is_null() & text.is_not_null())
+            if self._decimal_mark == "." and numbers.decimal_mark(rows[column].head(1)) == ",":
+                raise self.bad_cell(rows, column, "but the table's other numbers have a decimal point")
+            raise self.bad_cell(rows, column, "not a number")
         return values
 
     def floats(self, batch: pl.DataFrame, column: str) -> pl.Series | None:
