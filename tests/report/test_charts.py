@@ -8,6 +8,7 @@ import opgap
 from tests.support import make
 from tests.support.paths import ORT, corpus
 from tests.support.report_pages import figures_in, opened
+from tests.support.runs import MS
 
 _DRAWN = (
     "() => document.querySelector('#memory .chart').data.filter((one) => one.visible === true).map((one) => one.name)"
@@ -49,3 +50,13 @@ def test_each_class_of_runs_has_its_own_latency(tmp_path):
     runs = {series["name"]: series["x"] for series in figures_in(path, "runs")[0]["data"]}
     assert runs["prefill"] == [1, 8]
     assert "Steady p50" not in runs
+
+
+@pytest.mark.parametrize(("op_type", "bars"), [("Conv", [[5], [3, 2]]), (None, [[3, 2]])])
+def test_operators_without_types_have_no_chart_by_type(tmp_path, op_type, bars):
+    spans = [
+        make.span("compute", 0, 3 * MS, "a", op_type=op_type),
+        make.span("compute", 4 * MS, 6 * MS, "b", op_type=op_type),
+    ]
+    charts = figures_in(opgap.report(make.trace(spans), tmp_path / "r.html"), "operators")
+    assert [chart["data"][0]["x"] for chart in charts] == bars

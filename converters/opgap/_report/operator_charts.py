@@ -16,11 +16,15 @@ _HEAT_ROWS = 25
 
 
 def operators(subject: Subject) -> Iterator[Chart]:
-    for by in ("type", "operator", "engine", "scope"):
+    has_types = subject.operators["op_type"].is_not_null().any()
+    groupings = ["type", "operator", "engine", "scope"]
+    if not has_types:  # each name would stand for its type
+        groupings.remove("type")
+    for by in groupings:
         table = only_compute(subject.operators) if by == "engine" else subject.operators
         whole = max(int(table["dur_ns"].sum()), 1)
         ranked = scope_groups(table, subject.scopes, None) if by == "scope" else grouped(table, by)
-        if not ranked or (len(ranked) < 2 and by != "type"):
+        if not ranked or (len(ranked) < 2 and by != groupings[0]):
             continue
         top = ranked[:_TOP]
         bars = [Bar(one.name, one.total_ns, counted(one.count, "call")) for one in top]
