@@ -48,6 +48,24 @@ def test_added_and_gone_operators_are_medians_like_the_matched_ones():
     assert opgap.diff(more, plain)["devices"][0]["operators"]["gone"] == operators["added"]
 
 
+def _sampled_loop(turns):
+    """Eight runs of 5 ms, 10 ms apart. A sample of Python's stack follows each of these."""
+    spans = [span(kind, turn * 10 * MS, (turn * 10 + 5) * MS) for turn in range(8) for kind in ("run", "compute")]
+    sample = {"name": "normalize()", "device": None, "basis": "estimated", "activity": "python"}
+    spans += [span("host", (turn * 10 + 5) * MS, (turn * 10 + 10) * MS, **sample) for turn in turns]
+    return make.trace(spans, [{"is_host": True}])
+
+
+@pytest.mark.parametrize("turns", [[], [3]], ids=["no samples", "few samples"])
+def test_python_time_that_one_side_hardly_sampled_draws_a_warning(turns):
+    sampled, hardly = _sampled_loop(range(7)), _sampled_loop(turns)
+    (warning,) = opgap.diff(sampled, hardly)["warnings"]
+    assert warning.startswith("The recording after has too few samples")
+    assert opgap.diff(hardly, sampled)["warnings"][0].startswith("The recording before has too few samples")
+    assert not opgap.diff(sampled, sampled)["warnings"]
+    assert not opgap.diff(hardly, hardly)["warnings"]
+
+
 def test_slower_postprocessing_shows_in_the_region_the_activity_and_the_period():
     diff = opgap.diff(_loop(2), _loop(20))
     device = diff["devices"][0]

@@ -1,5 +1,7 @@
 """Compares what goes on around the inferences."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from opgap._analysis.diff import loop
@@ -26,6 +28,20 @@ def compare_activities(old: DeviceSide, new: DeviceSide, *, whole_turns: bool, e
             is_guess = estimated or loop.is_estimated(old, activity) or loop.is_estimated(new, activity)
             changes.append(compare(first, second, estimated=is_guess))
     return _largest_first(changes)
+
+
+def sampling_warnings(activities: list[Change]) -> Iterator[str]:
+    """A loop's turn can be shorter than the time between two samples, as the very fix being judged may make it."""
+    rows = {change.subject: change for change in activities}
+    python, unknown = rows.get("python"), rows.get("unknown")
+    if not (python and unknown and python.estimated and (python.before or python.after)):
+        return
+    for word, sampled, rest in (("before", python.before, unknown.before), ("after", python.after, unknown.after)):
+        if rest and not sampled:
+            yield (
+                f"The recording {word} has too few samples of Python's stack, so its time in `python` may stand under "
+                "`unknown`. Read those two activities together."
+            )
 
 
 def compare_regions(old: DeviceSide, new: DeviceSide) -> Regions:

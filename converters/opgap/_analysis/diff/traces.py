@@ -6,7 +6,7 @@ from typing import Literal
 from opgap._analysis.analysis import Analysis
 from opgap._analysis.classes import ONLY_CLASS
 from opgap._analysis.diff.changes import compare, regression
-from opgap._analysis.diff.host import compare_activities, compare_periods, compare_regions
+from opgap._analysis.diff.host import compare_activities, compare_periods, compare_regions, sampling_warnings
 from opgap._analysis.diff.judging import judged
 from opgap._analysis.diff.labels import described, different_settings
 from opgap._analysis.diff.loop import REGION_TIME
@@ -148,6 +148,8 @@ def _device(old: DeviceSide, new: DeviceSide, sizes: BatchSizes, metric: str | N
         raise InputError(f"{name}: much of a side's time is unobserved, so {metric} cannot be judged. Judge latency.")
     budgets = [(old.budget(kind), new.budget(kind)) for kind in BUDGET]
     period = compare_periods(old, new, estimated=guessed)
+    activities = compare_activities(old, new, whole_turns=period is not None, estimated=blind)
+    warnings += sampling_warnings(activities)
     metrics = _metrics(old, new, metric)
     return DeviceDiff(
         before=name,
@@ -169,7 +171,7 @@ def _device(old: DeviceSide, new: DeviceSide, sizes: BatchSizes, metric: str | N
         unprofiled_runs=(len(old.source.unprofiled_ns), len(new.source.unprofiled_ns)) if unprofiled else None,
         profiled_latency=_profiled_latency(old, new, estimated=guessed) if unprofiled else None,
         period=period,
-        activities=compare_activities(old, new, whole_turns=period is not None, estimated=blind),
+        activities=activities,
         findings=outcomes(
             old, new, main.after * (sizes[0] / sizes[1] if sizes else 1) / main.before if main.before else 1
         ),
