@@ -5,6 +5,7 @@ from jsonschema import validate
 
 import opgap
 from tests.support import make
+from tests.support.checks import findings
 from tests.support.paths import ROOT, SYNTHETIC
 from tests.support.runs import MS, profile
 
@@ -108,3 +109,27 @@ def test_the_real_saving_of_a_slow_run_is_its_excess_whatever_else_changed():
     outcome = _outcomes(opgap.diff(profile((100,) * 7 + (400,)), profile((50,) * 8)))["slow-run"]
     assert outcome["status"] == "resolved"
     assert outcome["real_saving_ns"] == 300 * MS
+
+
+@pytest.mark.parametrize(
+    ("odd_ms", "batch_size", "status"), [(60, None, "remains"), (30, None, "resolved"), (60, "1,2", "resolved")]
+)
+def test_a_hot_operator_is_not_resolved_by_the_rest_growing(odd_ms, batch_size, status):
+    before = profile([100] * 6, odd={"op_type": "Pow"}, share=0.6)
+    after = profile([200] * 6, odd={"op_type": "Pow"}, share=odd_ms / 200)
+    assert "hot-operator" not in findings(after)
+    assert _outcomes(opgap.diff(before, after, batch_size=batch_size))["hot-operator"]["status"] == status
+
+
+@pytest.mark.parametrize(("overhead_ms", "status"), [(40, "remains"), (20, "resolved")])
+def test_host_overhead_is_not_resolved_by_longer_kernels(overhead_ms, status):
+    def loop(overhead, compute):
+        spans = []
+        for start in range(0, 6 * (overhead + compute) * MS, (overhead + compute) * MS):
+            end = start + (overhead + compute) * MS
+            spans += [make.span("run", start, end), make.span("compute", start + overhead * MS, end)]
+        return make.trace(spans)
+
+    after = loop(overhead_ms, 400)
+    assert "host-bound" not in findings(after)
+    assert _outcomes(opgap.diff(loop(40, 60), after))["host-bound"]["status"] == status

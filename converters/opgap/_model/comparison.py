@@ -119,6 +119,7 @@ class DeviceDiff(Struct, kw_only=True):
         default_factory=Regions
     )
     types_without_metrics: Annotated[int, Meta(description="The lesser types, whose metrics were not compared.")] = 0
+    in_headline: Annotated[bool, Meta(description="False for mean times that break down another device's runs.")] = True
 
 
 class Side(Struct, kw_only=True):

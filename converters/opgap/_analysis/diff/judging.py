@@ -12,7 +12,7 @@ def judged(devices: list[DeviceDiff], metric: str | None) -> list[tuple[Change, 
     """The candidates for the headline."""
     if metric is None:
         mains = [(device.time_per_sample or device.latency or device.kernel_time, device) for device in devices]
-        return [(change, device) for change, device in mains if change]
+        return [(change, device) for change, device in mains if change and device.in_headline]
     rows = [(name, change, device) for device in devices for name, change in _named_rows(device)]
     # A prefix may be left out, where nothing earlier in this order has the name.
     for wanted in (metric, _HOST + metric, _REGION + metric):

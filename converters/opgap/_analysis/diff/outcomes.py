@@ -2,14 +2,22 @@
 
 import numpy as np
 
+from opgap._analysis.diff.changes import SAME_WITHIN
 from opgap._analysis.diff.sides import DeviceSide
-from opgap._model.comparison import Outcome
+from opgap._model.comparison import Change, Outcome
 from opgap._model.operator_types import common_type
 from opgap._model.summary import Finding
 
+_KIND_OF_FINDING = {
+    "host-bound": "host_overhead",
+    "unexplained-latency": "host_overhead",
+    "exposed-communication": "communication",
+}
 
-def outcomes(old: DeviceSide, new: DeviceSide, ratio: float) -> list[Outcome]:
-    """`ratio` is the time after over the time before, for the same amount of work."""
+
+def outcomes(old: DeviceSide, new: DeviceSide, main: Change, scale: float) -> list[Outcome]:
+    """`main` is the change in latency or kernel time. Times after, multiplied by `scale`, are for the same work."""
+    ratio = main.after * scale / main.before if main.before else 1
 
     def real(finding: Finding) -> float:
         if not old.per_run:
@@ -35,7 +43,7 @@ def outcomes(old: DeviceSide, new: DeviceSide, ratio: float) -> list[Outcome]:
             Outcome(
                 id=finding.id,
                 subject=finding.subject,
-                status="remains" if still else "resolved",
+                status="remains" if still or _costs_as_much(finding, old, new, scale) else "resolved",
                 message=(still or finding).message,
                 predicted_saving_ns=predicted,
                 real_saving_ns=round(real(finding)),
@@ -56,6 +64,21 @@ def _successor(finding: Finding, later: list[Finding]) -> Finding | None:
     same = [one for one in of_its_rule if one.subject == finding.subject]
     renamed = [one for one in of_its_rule if common_type(one.subject or "") == common_type(finding.subject or "")]
     return next(iter(same + renamed), None)
+
+
+def _costs_as_much(finding: Finding, old: DeviceSide, new: DeviceSide, scale: float) -> bool:
+    """A finding that goes by a share also ends when the rest grows, which resolves nothing."""
+    if finding.id in _KIND_OF_FINDING:
+        kind = _KIND_OF_FINDING[finding.id]
+        before, after = (float(np.median(side.budget(kind)[0].samples)) for side in (old, new))
+    elif finding.id == "hot-operator":
+        types = {common_type(one.op_type) for one in old.operators if finding.subject in (one.name, one.op_type)}
+        before, after = (
+            sum(one.time_ns for one in side.operators if common_type(one.op_type) in types) for side in (old, new)
+        )
+    else:
+        return False
+    return after * scale > (1 - SAME_WITHIN) * before
 
 
 def _one_off_cost(side: DeviceSide, finding: str) -> float:

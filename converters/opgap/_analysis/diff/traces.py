@@ -38,6 +38,7 @@ def compare_traces(
         for device, (first, second) in zip(devices, alike, strict=True):
             device.scopes = compare_scopes(first, second, by_scope, warnings)
     _add_regions(devices, alike)
+    _leave_breakdowns_unjudged(devices, alike)
     headline, headline_device = max(judged(devices, metric), key=lambda one: regression(one[0]))
     first_side, second_side = described(before.trace, after.trace)
     return DiffData(
@@ -61,6 +62,13 @@ def _add_regions(devices: list[DeviceDiff], pairs: list[tuple[DeviceSide, Device
         if sources not in done:
             device.regions = compare_regions(old, new)
             done.add(sources)
+
+
+def _leave_breakdowns_unjudged(devices: list[DeviceDiff], pairs: list[tuple[DeviceSide, DeviceSide]]) -> None:
+    """Mean times beside a source's timed runs only break those down, and have no spread to be judged by."""
+    timed = {old.device.source for old, _ in pairs if old.per_run}
+    for device, (old, _) in zip(devices, pairs, strict=True):
+        device.in_headline = old.per_run or not (old.device.means and old.device.source in timed)
 
 
 def _sides(analysis: Analysis) -> list[DeviceSide]:
@@ -172,9 +180,7 @@ def _device(old: DeviceSide, new: DeviceSide, sizes: BatchSizes, metric: str | N
         profiled_latency=_profiled_latency(old, new, estimated=guessed) if unprofiled else None,
         period=period,
         activities=activities,
-        findings=outcomes(
-            old, new, main.after * (sizes[0] / sizes[1] if sizes else 1) / main.before if main.before else 1
-        ),
+        findings=outcomes(old, new, main, sizes[0] / sizes[1] if sizes else 1),
     )
 
 
