@@ -8,12 +8,12 @@ from tests.support.checks import assert_same
 from tests.support.make import write
 
 EPOCH_US = 1_764_000_000_000_000
-HEADER = "Name;Accelerator Core;Start Time(us);Duration(us);aic_scalar_ratio;aiv_scalar_ratio"
+HEADER = "Name;Accelerator Core;Start Time(us);Duration(us);aic_scalar_ratio;aiv_scalar_ratio;aiv_time(us)"
 ROWS = 400
 
 
-def row(number, start=None, duration="5", aic="N/A", aiv="N/A"):
-    return f"k{number};AI_VECTOR_CORE;{EPOCH_US + 7 * number if start is None else start};{duration};{aic};{aiv}"
+def row(number, start=None, duration="5", aic="N/A", aiv="N/A", time="N/A"):
+    return f"k{number};AI_VECTOR_CORE;{EPOCH_US + 7 * number if start is None else start};{duration};{aic};{aiv};{time}"
 
 
 @pytest.fixture
@@ -49,10 +49,12 @@ def test_a_decimal_comma_may_first_show_late(load):
 
 @pytest.mark.parametrize("order", [1, -1], ids=["at the end", "at the start"])
 def test_numbers_keep_their_spelling_in_a_column_that_also_holds_text(load, order):
-    trace = load(
-        *(
-            lambda number: row(number, duration="7.5", aic="0.500"),
-            lambda number: row(number, duration="7.5", aic="full"),
-        )[::order]
-    )
-    assert trace.args["kernel"]["aic_scalar_ratio"].unique().sort().to_list() == ["0.500", "full"]
+    trace = load(*(lambda number: row(number, time="0.500"), lambda number: row(number, time="full"))[::order])
+    assert trace.args["kernel"]["aiv_time_us"].unique().sort().to_list() == ["0.500", "full"]
+
+
+def test_one_ratio_that_is_no_number_leaves_the_others_in_use(load):
+    trace = load(*[lambda number: row(number, aiv="-" if number == 300 else "0.95")] * 2)
+    assert trace.metrics["scalar_pipe"].to_list() == [0.95] * (ROWS - 1)
+    (warning,) = (one for one in trace.diagnostics if one.code == "unreadable_counter")
+    assert '"aiv_scalar_ratio" has 1 cell with no number, as "-" in line 302' in warning.message

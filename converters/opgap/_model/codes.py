@@ -206,7 +206,9 @@ STRAY_CALLS = _warning("stray_calls", "Host calls that lie over a week from any 
 STRAY_COUNTERS = _warning("stray_counters", "Counter samples that lie over an hour from all else are left out.")
 STRAY_TRANSITS = _info("stray_transits", "Transit times that fit no collective of the capture are left out.")
 STRAY_START = _warning("stray_start", "Kernels lie over an hour apart, and that pause fills the budget.")
-UNREADABLE_COUNTER = _warning("unreadable_counter", "A column of a memory table holds text, and is left out.")
+UNREADABLE_COUNTER = _warning(
+    "unreadable_counter", "Text stands where counters should: a memory table's column, or a kernel's cell, is left out."
+)
 UNREADABLE_FACTS = _info("unreadable_facts", "A small JSON file that holds no timing is not valid, and is left out.")
 ZERO_COUNTERS = _info("zero_counters", "Counters that never leave zero are left out.")
 

@@ -22,6 +22,7 @@ from opgap._readers.tables import ROW
 
 _TEXT_COLUMNS = re.compile(r".*(shapes|types?|formats|name|state|eligible|core)")
 _INTEGER_COLUMNS = re.compile(r".*(id|dim|num|cycles|fops)")
+_COUNTER_COLUMNS = re.compile(r".*ratio|memorybound|cubeutilization")
 # `kernel_details` has titles of its own for these columns of `op_summary`.
 _ARGUMENT_NAMES = {"acceleratorcore": "task_type", "waittimeus": "task_wait_time_us"}
 
@@ -56,6 +57,7 @@ def read_tasks(file: File, builder: Builder) -> TaskTable:
         table.types = text_types
         task_batches, arg_batches = _read_batches(table, columns, rounding)
     table.note_cut_row(builder)
+    table.note_odd_counters(builder)
     # What depends on other rows or columns is decided for the whole table, not for each batch.
     tasks, args = _only_timed(TaskTable(in_one_piece(task_batches), stack(arg_batches)), file, builder)
     if not tasks.height:
@@ -185,6 +187,8 @@ def _typed_cells(table: VendorTable, batch: pl.DataFrame, key: str) -> pl.Series
 
 
 def _numbers(table: VendorTable, batch: pl.DataFrame, key: str) -> pl.Series | None:
+    if _COUNTER_COLUMNS.fullmatch(key):
+        return table.counters(batch, key)
     if _INTEGER_COLUMNS.fullmatch(key):
         integers = batch[key].cast(pl.Int64, strict=False)
         if integers.null_count() == batch[key].null_count():

@@ -6,11 +6,13 @@ import polars as pl
 
 from opgap._model import codes, units
 from opgap._model.builder import Builder
+from opgap._model.errors import quoted
 from opgap._model.trace import TEXT
+from opgap._model.vocabulary import counted
 from opgap._readers.capture.files import File
 from opgap._readers.msprof.capture.layout import device_in_path
 from opgap._readers.msprof.tables.headers import header_of
-from opgap._readers.tables import Table
+from opgap._readers.tables import ROW, Table
 
 
 class VendorTable(Table):
@@ -18,6 +20,7 @@ class VendorTable(Table):
 
     def __init__(self, file: File) -> None:
         super().__init__(file, header_of(file))
+        self._odd_counters: dict[str, list[pl.DataFrame]] = {}  # by column, the cells that are no numbers
 
     def time_column(self, *stems: str) -> str | None:
         """The first of these columns that the table has, in any unit."""
@@ -41,6 +44,14 @@ class VendorTable(Table):
                 return floats.cast(pl.Int64, strict=False)
         return integers
 
+    def counters(self, batch: pl.DataFrame, column: str) -> pl.Series:
+        """Findings rest on these, so a cell that is no number is null, and the others still count."""
+        values, text = self._convert(batch, column, lambda cells: cells.cast(pl.Float64, strict=False))
+        if values.null_count() > text.null_count():
+            odd = batch[ROW, column].filter(values.is_null() & text.is_not_null())
+            self._odd_counters.setdefault(column, []).append(odd)
+        return values
+
     def text(self, batch: pl.DataFrame, *keys: str) -> pl.Series:
         """The first of these columns that the table has."""
         column = self.pick(*keys)
@@ -55,6 +66,15 @@ class VendorTable(Table):
         if from_path is None:
             return devices
         return devices.fill_null(from_path)
+
+    def note_odd_counters(self, builder: Builder) -> None:
+        for column, parts in self._odd_counters.items():
+            count, (line, cell) = sum(part.height for part in parts), parts[0].row(0)
+            message = (
+                f"{self.file.path.name}: {quoted(self.titles[column])} has {counted(count, 'cell')} with no number, "
+                f"as {quoted(cell)} in line {line}: left out."
+            )
+            builder.note(codes.UNREADABLE_COUNTER, message, count)
 
     def note_cut_row(self, builder: Builder) -> None:
         message = f"{self.file.path.name} is cut off in its last row, which is left out."
