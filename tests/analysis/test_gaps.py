@@ -29,6 +29,18 @@ def test_inside_a_graph_execution_even_a_long_gap_is_the_devices():
     assert [cause for cause, *_ in gaps(trace)] == ["~device_queue", "~unattributed"]
 
 
+@pytest.mark.parametrize(("tail", "cause"), [(1000 * US, "~device_queue"), (1001 * US, "~no_device_events")])
+def test_a_graph_that_long_outlasts_its_last_kernel_ran_something_else(tail, cause):
+    end = 5000 * US
+    evidence = [{"device": "D", "fact": "graph", "start_ns": 0, "dur_ns": end + tail}]
+    spans = [span("compute", 0, US), span("compute", end - US, end), span("compute", 9000 * US, 9001 * US)]
+    assert gaps(make.trace(spans, evidence=evidence)) == [
+        ("~device_queue", US, end - US),
+        (cause, end, end + tail),
+        ("~unattributed", end + tail, 9000 * US),
+    ]
+
+
 def test_a_run_is_cut_where_the_evidence_changes():
     spans = [
         span("run", 0, 100),

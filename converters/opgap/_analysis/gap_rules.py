@@ -147,8 +147,14 @@ def _profiler_cost(timeline: DeviceTimeline, gaps: Intervals) -> int:
     return max(int(np.median(gaps.lengths)) - DISPATCH_NS, 0)
 
 
-def _no_link(timeline: DeviceTimeline, _others: list[DeviceTimeline], _left: Intervals) -> Iterator[Claim]:
-    yield from (Claim("device_queue", "estimated", time) for _, time in timeline.stated("graph"))
+def _no_link(timeline: DeviceTimeline, others: list[DeviceTimeline], _left: Intervals) -> Iterator[Claim]:
+    for _, replays in timeline.stated("graph"):
+        # No next kernel was queued after a graph's last. If it went on for long, it ran work that was not recorded.
+        long_gaps = timeline.gaps.lengths > LONG_WAIT_NS
+        inside = timeline.gaps.where(long_gaps) & replays
+        ends_in_work = np.isin(inside.end, timeline.gaps.end[long_gaps & (timeline.after >= 0)])
+        yield Claim("no_device_events", "estimated", _unexplained(timeline, others, inside.where(~ends_in_work)))
+        yield Claim("device_queue", "estimated", replays)
     yield Claim("device_queue", "estimated", timeline.gaps.where(timeline.gaps.lengths <= QUEUE_GAP_NS))
     yield Claim("unattributed", "estimated", ALWAYS)
 
