@@ -200,6 +200,12 @@ def test_a_quiet_conversion_imports_neither_rich_nor_another_formats_parser(tmp_
     assert not imported & {"rich", "opgap._readers.kineto.trace", "opgap._readers.msprof.assembly.reading"}
 
 
+def test_a_range_that_holds_no_time_is_called_so(cli):
+    done = cli("summary", ORT, "--between", "2.220s..2.220s")
+    assert done.status == 2
+    assert "holds no time" in done.err
+
+
 def test_a_long_read_shows_a_progress_bar(cli, monkeypatch):
     monkeypatch.setattr("opgap._cli.console._BAR_AFTER_S", -1)
     monkeypatch.setenv("TTY_COMPATIBLE", "1")

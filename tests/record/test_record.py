@@ -2,6 +2,7 @@
 
 import itertools
 import queue
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
@@ -262,6 +263,12 @@ def test_options_reach_the_runtimes(tmp_path):
         "builtin:dense", runtime="onnxruntime", iterations=1, config={"graph_optimization_level": "ORT_DISABLE_ALL"}
     )
     assert "Relu" in unfused.spans["op_type"]
+
+
+@pytest.mark.parametrize("runtime", RUNTIMES)
+def test_it_prints_the_latency_without_the_profiler(cli, runtime):
+    printed = cli("record", "builtin:dense", "--runtime", runtime, "-n", 4, "--threads", 1).out
+    assert re.search(r"Latency: .*\(unprofiled p50\)", printed, re.DOTALL)
 
 
 @pytest.mark.parametrize("runtime", RUNTIMES)

@@ -165,4 +165,6 @@ def _between(text: str) -> tuple[int, int]:
         end = units.parse_duration(last) if last.strip() else MAX_NS
         if 0 <= start < end:
             return start, end
+        if 0 <= end <= start:
+            raise UsageError(f"--between is {quoted(text)}, which holds no time. Give an end that is after the start.")
     raise UsageError(f"--between is {quoted(text)}. Write a range of trace time, such as 1s..2s or 500ms..")

@@ -47,6 +47,18 @@ def duration(ns: float) -> str:
     return f"{ns:.0f} ns"
 
 
+def time_range(start_ns: int, end_ns: int) -> str:
+    """`2.22010 s to 2.22043 s`: with as many decimals as give its length to about a tenth."""
+
+    def moment(ns: int) -> str:
+        unit = next((unit for unit in ("s", "ms", "us") if ns >= NS_PER[unit]), "ns")
+        most = len(str(NS_PER[unit])) - 1
+        needed = most - len(str(end_ns - start_ns)) + 2 if end_ns > start_ns else 0
+        return f"{Decimal(ns) / NS_PER[unit]:,.{min(max(needed, 3), most)}f} {unit}"
+
+    return f"{moment(start_ns)} to {moment(end_ns)}"
+
+
 def size(count: float) -> str:
     for unit in ("tb", "gb", "mb", "kb"):
         if abs(count) >= BYTES_PER[unit]:

@@ -26,6 +26,7 @@ def render(template: str, **values: object) -> str:
         lstrip_blocks=True,
     )
     environment.filters["duration"] = units.duration
+    environment.filters["time_range"] = units.time_range
     environment.globals |= {
         "share": units.share,
         "colours": KIND_COLOURS,

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.text import Text
 
 from opgap._model import codes, units
-from opgap._model.summary import DeviceSummary, Finding, Generation, SummaryData
+from opgap._model.summary import DeviceSummary, Finding, Generation, RunsSummary, SummaryData
 from opgap._model.vocabulary import CAUSE_MEANINGS, KIND_OF_CAUSE, KIND_TITLES, counted
 from opgap._report.grid import Grid, cut
 from opgap._report.group_tables import host_grid
@@ -25,6 +25,7 @@ _MEANINGS_FROM_WIDTH = 100
 def show_budgets(console: Console, summary: SummaryData) -> None:
     """What `convert`, `merge` and `run` print: the budgets, and the first thing to fix."""
     _budgets(console, summary)
+    _unprofiled_latency(console, summary)
     if summary.findings:
         line(console, "First finding", "bold")
         _finding(console, summary, 1)
@@ -36,6 +37,18 @@ def _budgets(console: Console, summary: SummaryData) -> None:
     for device in summary.devices if len(summary.devices) <= _IN_FULL_DEVICES else []:
         _budget(console, summary, device)
         line(console)
+
+
+def _unprofiled_latency(console: Console, summary: SummaryData) -> None:
+    """Only a recording has one, and other output sends people to `opgap record` for it."""
+    if len(summary.sources) == 1 and summary.devices and summary.devices[0].runs.unprofiled_p50_ns:
+        line(console, _latency_sentence(summary.devices[0].runs))
+        line(console)
+
+
+def _latency_sentence(runs: RunsSummary) -> str:
+    figures = [f"{units.tilde(runs.estimated)}{units.duration(time)} ({title})" for title, time in runs.figures()]
+    return f"Latency: {'; '.join(figures)}."
 
 
 def _name_findings(console: Console, title: str, findings: Sequence[Finding]) -> None:
@@ -203,10 +216,9 @@ def _runs(console: Console, device: DeviceSummary, top: int) -> None:
         _classes(console, device, top)
         return
     mark = units.tilde(runs.estimated)
-    figures = [f"{mark}{units.duration(time)} ({title})" for title, time in runs.figures()]
-    if not figures:
+    if not runs.figures():
         return
-    line(console, f"Latency: {'; '.join(figures)}.", indent=2)
+    line(console, _latency_sentence(runs), indent=2)
     if runs.concurrent:
         line(console, "Runs overlap, so each is accounted on its own thread.", indent=2)
     listed, title = [run for run in runs.each if not run.empty], "Runs"
@@ -292,7 +304,7 @@ def _finding(console: Console, summary: SummaryData, place: int) -> None:
     finding = summary.findings[place - 1]
     device = f" on {finding.device}" if len(summary.devices) > 1 else ""
     stake = f"{device}: up to {units.tilde(finding.estimated)}{units.duration(finding.saving_ns)} to save"
-    where = f"; look at {units.duration(finding.start_ns)} to {units.duration(finding.end_ns)}"
+    where = f"; look at {units.time_range(finding.start_ns, finding.end_ns)}"
     line(console, Text.assemble(f"{place}. ", text(finding.id, "bold"), text(stake), text(where, "dim")), indent=2)
     line(console, finding.message, indent=5)
     line(console, finding.advice, "cyan", 5)
