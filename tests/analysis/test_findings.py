@@ -7,10 +7,11 @@ import json
 import pytest
 
 import opgap
+from opgap._model import units
 from tests.support import make
 from tests.support.checks import findings
 from tests.support.make import span
-from tests.support.paths import SAMPLES, SYNTHETIC
+from tests.support.paths import SAMPLES, SYNTHETIC, corpus
 from tests.support.runs import MS, profile
 
 
@@ -162,3 +163,36 @@ def test_one_operator_is_shown_in_full(cli):
     assert one["signatures"][0]["input_types"] == "float16"
     assert {"name": "vec_ratio", "mean": pytest.approx(0.639), "max": 0.643} in one["metrics"]
     assert 'Did you mean "AddCustom"' in cli("summary", SYNTHETIC / "low-vec-ratio", "--op", "addcust").err
+
+
+def test_advice_sends_nobody_to_shapes_that_the_profile_lacks():
+    with_shapes, without = (
+        opgap.summarize(trace)["findings"][0] for trace in (kernel(0.6, input_shapes="[8]"), kernel(0.6))
+    )
+    assert "shapes" in with_shapes["advice"]
+    assert (without["id"], "shapes" in without["advice"]) == ("hot-operator", False)
+
+
+def test_an_idle_matrix_pipe_says_nothing_of_a_vector_pipe_that_was_not_counted():
+    assert "low-utilization" not in findings(kernel(0.3, mac_ratio=0.0, mte2_ratio=0.6))
+    assert "low-utilization" in findings(kernel(0.3, mac_ratio=0.0, vec_ratio=0.1, mte2_ratio=0.6))
+
+
+def test_host_overhead_says_when_it_is_less_than_the_budgets_for_leaving_out_the_profiler():
+    summary = opgap.summarize(corpus("kineto/h100_bert_small"))
+    assert "(3.954 ms), without the profiler's own time." in summary["findings"][0]["message"]
+    assert "profiler" not in opgap.summarize(profile(share=0.3))["findings"][0]["message"]
+
+
+@pytest.mark.parametrize(
+    ("start", "end", "text"),
+    [
+        (0, 1_500_000, "0 ns to 1.500 ms"),
+        (916_016_000, 990_270_000, "916.016 ms to 990.270 ms"),
+        (2_220_100_000, 2_220_433_000, "2.22010 s to 2.22043 s"),
+        (2_220_100_000, 2_220_100_001, "2.220100000 s to 2.220100001 s"),
+        (2_220_100_000, 2_220_100_000, "2.220 s to 2.220 s"),
+    ],
+)
+def test_a_findings_range_has_the_digits_that_tell_its_ends_apart(start, end, text):
+    assert units.time_range(start, end) == text

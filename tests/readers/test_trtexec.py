@@ -85,6 +85,20 @@ def test_diff_names_the_layer_that_changed(folder):
     assert any("/stem/conv/Conv" in line and "+50.0%" in line for line in str(opgap.diff(TRTEXEC, folder)).split("\n"))
 
 
+def test_the_timed_queries_decide_a_diff_and_not_the_layers_means():
+    slow, fast = corpus("trtexec/rtx3090-resnet50-fp32"), corpus("trtexec/a100-resnet18-int8")
+    headline = opgap.diff(slow, fast)["headline"]
+    assert (headline["metric"], headline["conclusion"]) == ("latency", "better")
+    assert opgap.diff(fast, fast, fail_above="5%", confidence="95%")["gate"] == "passed"
+
+
+def test_a_peak_for_operators_that_are_no_products_does_not_pass_for_the_types_own():
+    # The data sheet gives 312 TFLOP/s in float16 for the tensor cores, and 19.5 in float32 for the others.
+    rates = opgap.summarize(corpus("trtexec/a100-resnet18-int8"))["devices"][1]["rates"]
+    assert rates["peak_flops_per_second"]["float16"] == 19.5e12
+    assert rates["peak_origin"].endswith("without the matrix units in float16")
+
+
 def test_the_log_alone_gives_a_mean_query_and_the_layers():
     trace = opgap.load(TRTEXEC / "trtexec.log")
     assert device(trace)["runs"]["mean_ns"] == 1_060_000

@@ -86,6 +86,6 @@ def last_arrivals(trace: Trace) -> Collectives | None:
     )
     if world is None:
         message += " The captures do not say whether the job has other ranks."
-    elif world > given:
-        message += f" These are {given} of {world} ranks: one of the other {world - given} may have been later."
+    elif world > given:  # it may be only the highest rank that a capture names
+        message += f" These are {given} of {world} ranks that the captures tell of: another may have been later."
     return Collectives(matched=each.height, ranks_given=given, world_size=world, arrivals=arrivals, message=message)

@@ -105,12 +105,18 @@ def device_rates(one: DeviceAnalysis) -> Rates | None:
 
     # A device can have two peaks for one type. The one that most time is set against stands for it.
     peaks = rows.filter(pl.col("flops") > 0).drop_nulls(["dtype", "peak_flops"]).unique("dtype", maintain_order=True)
+    by_type = dict(peaks["dtype", "peak_flops"].iter_rows())
+    origin = one.peak.origin
+    with_matrix_units = (dtype for dtype in by_type if dtype in one.peak.known.matrix_flops)
+    lower = [dtype for dtype in with_matrix_units if by_type[dtype] != one.peak.flops_per_s(dtype)]
+    if lower:
+        origin += f", without the matrix units in {' and '.join(lower)}"
     return Rates(
         flops_per_second=mean("flops"),
         bytes_per_second=mean("bytes"),
-        peak_flops_per_second=dict(peaks["dtype", "peak_flops"].iter_rows()),
+        peak_flops_per_second=by_type,
         peak_bytes_per_second=one.peak.bytes_per_s,
-        peak_origin=one.peak.origin,
+        peak_origin=origin,
         above_peak_ns=int(rows.filter("above_peak")["dur_ns"].sum()),
     )
 

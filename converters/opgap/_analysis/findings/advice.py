@@ -67,6 +67,7 @@ GENERAL_ADVICE = {
     ),
     "slow-shape": "Batch inputs of like size together, or cap their size, if the tail matters.",
     "hot-operator": "Tune this first: check its shapes and types with --op, and look for a fused or a cheaper form.",
+    "hot-operator-without-shapes": "Tune this first: look for a fused or a cheaper form, or call it less often.",
     "hot-products": "Tune this first. `--by shape` shows how far its shapes are from the device's limits.",
     "hot-products-on-cpu": "Give it more threads, if there are free cores, or less work.",
     "compute-bound": "Tuning these kernels gains little. As they are, only less work or a faster device will help.",

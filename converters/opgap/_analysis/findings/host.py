@@ -71,6 +71,8 @@ def host_bound(context: FindingContext) -> Iterator[Candidate]:
     message = f"Host overhead is {mark}{share} of {context.scope} ({mark}{context.each(overhead)})"
     if overhead < time.total_ns:
         message += ", which is all that an unprofiled run leaves room for"
+    elif context.analysis.host_time.where(pl.col("activity") == "profiler", _CAUSE != "profiler").total_ns:
+        message += ", without the profiler's own time"  # which the budget does not set apart here
     message += f". {reason.sentence}"
     if not context.run_count and reason.topic != "start-up":
         message += " With no runs marked, start-up and pauses between inferences count too."

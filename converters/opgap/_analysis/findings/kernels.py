@@ -74,6 +74,8 @@ def hot_operator(context: FindingContext) -> Iterator[Candidate]:
         topic = "hot-operator"
         if is_product(op_type):
             topic = "hot-products-on-cpu" if context.device.is_host else "hot-products"
+        elif topic not in context.advice and not context.analysis.trace.signatures:
+            topic = "hot-operator-without-shapes"
         what = f"{short(top.name)} ({short(op_type)}) takes"
         if rows["op_type"][0] is None:  # the profile has no types, and its name stands for one
             what = f"{short(top.name)} takes"
@@ -168,7 +170,9 @@ def low_utilization(context: FindingContext) -> Iterator[Candidate]:
         ratio = {name: row[name] or 0.0 for name in _COUNTED}
         computing = max(_COMPUTING, key=ratio.__getitem__)
         busiest = max(PIPE_TITLES, key=ratio.__getitem__)
-        is_low = any(row[name] is not None for name in _COMPUTING) and ratio[computing] < thresholds.LOW_RATIO
+        # A pipe that did nothing says nothing of the other, if that one was not counted.
+        is_known = ratio[computing] > 0 or all(row[name] is not None for name in _COMPUTING)
+        is_low = is_known and ratio[computing] < thresholds.LOW_RATIO
         loads_longer = ratio["load_to_compute"] >= thresholds.MEMORY_BOUND
         # A pipe that is mostly idle bounds nothing, even if it is the busiest.
         bounds = ratio[busiest] >= thresholds.BUSY_PIPE and busiest not in _COMPUTING
