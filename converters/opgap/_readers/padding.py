@@ -20,10 +20,11 @@ class Text:
         # One pass finds blanks, line ends and, as they are negative here, the bytes beyond ASCII.
         places = _places_up_to(characters.view(np.int8), ord(" "))
         found = characters[places]
-        self.tabs = np.count_nonzero(found == ord("\t"))
+        is_tab = found == ord("\t")
+        self.tabs = np.count_nonzero(is_tab)
         self.has_only_tabs = not (found >= ord(" ")).any()
-        blanks = _BLANKS.replace(delimiter, "")
-        places = places[np.isin(found, list(blanks.encode()))]
+        is_blank = (is_tab | (found == ord(" "))) & (found != ord(delimiter))
+        places = places.compress(is_blank)
         neighbours = characters.take(np.append(places - 1, places + 1), mode="clip")
         self.parsable = unpad_quoted_cells(text, delimiter) if ord('"') in neighbours else text
 

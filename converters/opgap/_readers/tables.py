@@ -23,7 +23,7 @@ NULLS = ["N/A", "NA", "n/a", "#N/A", ""]  # the first is how vendors spell it
 ROW = "_row"  # the column that holds each row's line number
 _HEADER_LINES = 60  # how far down a header may stand
 _BLOCK_BYTES = 1 << 20
-_BATCH_BLOCKS = 12
+_BATCH_BLOCKS = 24
 _TAB_SAMPLE_ROWS = 10
 _SAMPLE_ROWS = 2000
 _LINE_END = re.compile(rb"\r\n|\n|\r(?=[^\n])")  # a \r at the end of a block may be half of a \r\n
@@ -192,10 +192,15 @@ class Table:
 
     def _parsed_batches(self) -> Iterator[pl.DataFrame | padding.Text]:
         blocks = self._whole_rows()
+
+        def joined(count: int) -> bytes:
+            return b"".join(part for block in islice(blocks, count) for part in block)
+
         # The first is short, and none is parsed beside it: the others use the types that the caller learns from it.
-        yield from map(self._parse_with_polars, islice(blocks, 1))
-        batches = iter(lambda: b"".join(islice(blocks, _BATCH_BLOCKS)), b"")
-        yield from worked_ahead(self._parse_with_polars, batches)
+        first = joined(1)
+        if first:
+            yield self._parse_with_polars(first)
+        yield from worked_ahead(self._parse_with_polars, iter(lambda: joined(_BATCH_BLOCKS), b""))
 
     def _cleaned(self, frame: pl.DataFrame, text: padding.Text) -> pl.DataFrame:
         frame = frame.rechunk()  # Polars parses in many pieces, and each would cost every later step
@@ -228,14 +233,14 @@ class Table:
                 yield pending
                 pending = b""
 
-    def _whole_rows(self) -> Iterator[bytes]:
-        """The text below the header, in blocks that end where a row does."""
+    def _whole_rows(self) -> Iterator[tuple[bytes | memoryview, ...]]:
+        """The text below the header, in blocks that end where a row does. Each is in parts, to be copied only once."""
         unfinished = b""
         for block in self._blocks_below_header():
             end = _end_of_last_row(unfinished, block)
             if end:
                 limits.LINE.check(len(unfinished) + block.find(b"\n"), self.file.display_path)
-                yield b"".join((unfinished, memoryview(block)[:end]))
+                yield unfinished, memoryview(block)[:end]
                 unfinished = block[end:]
             else:
                 unfinished += block
@@ -246,7 +251,7 @@ class Table:
             self.cut_rows += 1
             unfinished = unfinished.removesuffix(last_line)
         if unfinished.strip():
-            yield unfinished
+            yield (unfinished,)
 
     def _parse_with_polars(self, block: bytes) -> pl.DataFrame | padding.Text:
         """Its text comes back if that is not strict CSV."""

@@ -3,9 +3,15 @@
 import os
 import re
 from dataclasses import dataclass
+from functools import cache
 
 from opgap._model import units
 from opgap._model.errors import InputError, UsageError, quoted
+
+
+@cache  # a limit is checked for each block of a file
+def _amount(setting: str) -> int:
+    return int(setting) if setting.isdecimal() else units.parse_size(setting)
 
 
 @dataclass(frozen=True)
@@ -20,10 +26,8 @@ class Limit:
 
     @property
     def value(self) -> int:
-        if self.setting.isdecimal():
-            return int(self.setting)
         try:
-            return units.parse_size(self.setting)
+            return _amount(self.setting)
         except UsageError:
             raise UsageError(f"{self.variable} is {quoted(self.setting)}. Write it like {self.default}.") from None
 

@@ -115,7 +115,7 @@ def _read_batches(
 
 
 def _mix_numbers_and_text(batches: list[pl.DataFrame]) -> bool:
-    sorts = {(column.name, column.dtype.is_numeric()) for batch in batches for column in batch}
+    sorts = {(name, dtype.is_numeric()) for batch in batches for name, dtype in batch.schema.items()}
     return len(sorts) > len({name for name, _ in sorts})
 
 
