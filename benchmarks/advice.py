@@ -137,7 +137,7 @@ def _warmup() -> Trial:
         return _timed(compiled, given)()
 
     first_request(0)  # the process's own first inference costs more, and cannot be repeated
-    trace = _openvino_trace(model, [given] * _RUNS)
+    trace = _openvino_trace(model, [given] * 5)  # over many more, int8 would rightly save more than a warm-up
     what = "run once at start-up"
     return Trial("warmup", "one inference", what, trace, lambda: first_request(0), lambda: first_request(1))
 
@@ -151,7 +151,8 @@ def _changing_widths() -> tuple[bytes, list[Any]]:
     model = _model(
         f"({tensor} x0) => ({tensor} x4)", nodes, **{f"w{side}": _values(16, 16, side, side) for side in sides}
     )
-    widths = [_WIDEST] * 6 + list(range(_WIDEST - _RUNS, _WIDEST))  # the repeated one shows the usual cost
+    # The repeated one shows the usual cost. The others fall: a size that grows by one each run is taken for a KV cache.
+    widths = [_WIDEST] * 6 + list(range(_WIDEST - 1, _WIDEST - 1 - _RUNS, -1))
     return model, [_values(1, 16, 2, width) for width in widths]
 
 
@@ -238,7 +239,7 @@ def _hot_operator() -> Trial:
     ]
     mended = _model(signature, quantized, w=np.round(weight / step).astype(np.int8), step=np.array(step))
     what = "quantize the MatMul to int8"
-    return _changed_model("hot-operator", "lower precision", what, faulty, mended, _values(256, 1024))
+    return _changed_model("hot-operator", "try int8", what, faulty, mended, _values(256, 1024))
 
 
 _TRIALS = (

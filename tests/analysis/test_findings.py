@@ -196,3 +196,18 @@ def test_host_overhead_says_when_it_is_less_than_the_budgets_for_leaving_out_the
 )
 def test_a_findings_range_has_the_digits_that_tell_its_ends_apart(start, end, text):
     assert units.time_range(start, end) == text
+
+
+def test_a_healthy_network_in_float32_does_not_outrank_a_pause_of_most_of_its_length():
+    """A lower precision leaves half of its 100 ms a run, whereas the 80 ms between runs can go altogether."""
+    spans, rows = [], []
+    for start in range(0, 6 * 180 * MS, 180 * MS):
+        spans.append(span("run", start, start + 100 * MS))
+        for at in range(4):
+            spans.append(span("compute", start + 25 * at * MS, start + 25 * (at + 1) * MS, f"m{at}", op_type="MatMul"))
+            rows.append({"id": len(spans) - 1, "input_shapes": "[8,8];[8,8]", "input_types": "float32;float32"})
+    columns = {"input_shapes": "string", "input_types": "string"}
+    trace = make.trace(spans, [{"is_host": True}], args={"a": {"columns": columns, "rows": rows}})
+    first, second = opgap.summarize(trace)["findings"]
+    assert (first["id"], first["saving_ns"]) == ("starved", 5 * 80 * MS)
+    assert (second["id"], second["saving_per_run_ns"]) == ("hot-operator", 50 * MS)

@@ -69,7 +69,8 @@ def hot_operator(context: FindingContext) -> Iterator[Candidate]:
         calls = context.costs["type", "dur_ns", "dtype"].filter(context.costs[key] == top.name)
         precision = precision_advice(context, calls)
         # A healthy network spends its time in many matrix operators, so only their precision is worth a finding.
-        if key == "type" and common_type(op_type) in MATRIX and not (precision and is_full_precision(calls)):
+        is_healthy = key == "type" and common_type(op_type) in MATRIX
+        if is_healthy and not (precision and is_full_precision(calls)):
             continue
         topic = "hot-operator"
         if is_product(op_type):
@@ -82,7 +83,8 @@ def hot_operator(context: FindingContext) -> Iterator[Candidate]:
         elif top.name == op_type:
             what = f"Operators of type {short(op_type)} take"
         message = f"{what} {kernel_share(context, top.total_ns)}."
-        saving, where = context.busy_time(top.total_ns), longest_of(context, rows)
+        saving = context.busy_time(top.total_ns) * (thresholds.LIMIT_SAVING if is_healthy else 1)
+        where = longest_of(context, rows)
         yield context.finding(
             "hot-operator",
             message,
