@@ -166,5 +166,5 @@ def _between(text: str) -> tuple[int, int]:
         if 0 <= start < end:
             return start, end
         if 0 <= end <= start:
-            raise UsageError(f"--between is {quoted(text)}, which holds no time. Give an end that is after the start.")
+            raise UsageError(f"--between is {quoted(text)}, which holds no time. Write a later end, such as 1s..2s.")
     raise UsageError(f"--between is {quoted(text)}. Write a range of trace time, such as 1s..2s or 500ms..")
