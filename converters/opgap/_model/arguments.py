@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from opgap._model.frames import as_type, common_type
+from opgap._model.frames import as_type, common_type, has_values
 from opgap._model.intervals import Ints
 from opgap._model.trace import Trace, family_rows
 from opgap._model.vocabulary import METRIC_NAMES
@@ -20,7 +20,7 @@ RUN_ARGUMENTS = {name: f"run_{name}" for name in ("class", "budget", "latency_ns
 def argument(trace: Trace, name: str, ids: Ints) -> pl.Series | None:
     """One argument of these spans; None if none has it. Families that differ in its type get a common one."""
     found = [frame[name].gather(family_rows(frame, ids)) for frame in trace.args.values() if name in frame.columns]
-    found = [values for values in found if values.null_count() < len(values)]
+    found = [values for values in found if has_values(values)]
     if not found:
         return None
     dtype = common_type({values.dtype for values in found})

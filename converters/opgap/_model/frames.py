@@ -11,6 +11,11 @@ _SIGNED = (pl.Int8(), pl.Int16(), pl.Int32(), pl.Int64())
 _COLUMNS_AT_ONCE = 4  # Polars copies each on a thread of its own
 
 
+def has_values(column: pl.Series) -> bool:
+    """Whether any of its cells is not null."""
+    return column.null_count() < len(column)
+
+
 def tidy_arguments(frame: pl.DataFrame, *, keep_narrow: bool = False) -> pl.DataFrame:
     """Only the four types that every output can hold, and no column that is empty."""
     kept = []
@@ -24,7 +29,7 @@ def tidy_arguments(frame: pl.DataFrame, *, keep_narrow: bool = False) -> pl.Data
                 column = as_type(column, pl.Int64())
         elif column.dtype not in (pl.Boolean, TEXT):
             column = as_type(column, TEXT)
-        if column.null_count() < len(column):
+        if has_values(column):
             kept.append(column)
     return pl.DataFrame(kept)
 

@@ -23,6 +23,11 @@ def nanoseconds(text: pl.Series, unit: str) -> pl.Series:
     return times
 
 
+def floats(text: pl.Series) -> pl.Series:
+    """Null where the text is not a number."""
+    return text.cast(pl.Float64, strict=False)
+
+
 def decimal_mark(cells: pl.Series) -> str | None:
     """The decimal mark that most cells prove, if any does."""
     points = cells.str.contains(_proof_of(".")).sum()

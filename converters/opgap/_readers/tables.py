@@ -124,7 +124,7 @@ class Table:
         """The column as numbers; None if it holds other text."""
         if batch[column].dtype.is_numeric():
             return batch[column].cast(pl.Float64)
-        values, text = self._convert(batch, column, lambda cells: cells.cast(pl.Float64, strict=False))
+        values, text = self._convert(batch, column, numbers.floats)
         if values.null_count() > text.null_count():
             return None
         return values

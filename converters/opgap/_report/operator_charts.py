@@ -6,6 +6,7 @@ import numpy as np
 
 from opgap._analysis.layer_totals import scope_groups
 from opgap._analysis.operators import grouped, metric_means, only_compute, totals
+from opgap._model.frames import has_values
 from opgap._model.vocabulary import PIPE_TITLES, counted
 from opgap._report import figures
 from opgap._report.figures import MOST_RUNS, Bar, Chart, figure, label, numbers, run_axis
@@ -16,9 +17,8 @@ _HEAT_ROWS = 25
 
 
 def operators(subject: Subject) -> Iterator[Chart]:
-    has_types = subject.operators["op_type"].is_not_null().any()
     groupings = ["type", "operator", "engine", "scope"]
-    if not has_types:  # each name would stand for its type
+    if not has_values(subject.operators["op_type"]):  # each name would stand for its type
         groupings.remove("type")
     for by in groupings:
         table = only_compute(subject.operators) if by == "engine" else subject.operators

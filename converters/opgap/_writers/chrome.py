@@ -9,6 +9,7 @@ import polars as pl
 
 from opgap._model import document
 from opgap._model.arguments import STORED_ARGUMENTS
+from opgap._model.frames import has_values
 from opgap._model.intervals import Flags, Ints, ints
 from opgap._model.nesting import disjoint_lanes
 from opgap._model.trace import Trace, lookup
@@ -117,7 +118,7 @@ def _with_stored_arguments(trace: Trace) -> Trace:
     """Slices stand in another order than spans, and their nesting does not always tell their parents."""
     ids = ints(trace.spans["id"])
     columns = [*trace.spans["id", "parent"], *lookup(trace.tensors, ids), *lookup(trace.metrics, ids)]
-    stored = [column.alias(STORED_ARGUMENTS[column.name]) for column in columns if column.null_count() < len(column)]
+    stored = [column.alias(STORED_ARGUMENTS[column.name]) for column in columns if has_values(column)]
     return replace(trace, args={**trace.args, "(stored)": pl.DataFrame([trace.spans["id"], *stored])})
 
 

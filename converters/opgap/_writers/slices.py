@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from opgap._model.frames import common_type
+from opgap._model.frames import common_type, has_values
 from opgap._model.intervals import Ints, count_before
 from opgap._model.trace import TEXT, Trace, lookup, take
 from opgap._writers.rows import Row
@@ -76,7 +76,7 @@ class Slicer:
             for known, family in self._families:
                 if _holds_any(known, ids):
                     _add_family(args, family, ids, reserved=own)
-        return pl.DataFrame([column for column in args.values() if column.null_count() < len(column)])
+        return pl.DataFrame([column for column in args.values() if has_values(column)])
 
     def _arrows(self, row: Row, ids: Ints) -> tuple[Ints, Ints, Ints]:
         """`arrow_in`, `first_out` and `count_out` of these slices."""

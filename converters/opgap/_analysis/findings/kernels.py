@@ -12,6 +12,7 @@ from opgap._analysis.operators import metric_means, signature_numbers, totals
 from opgap._analysis.shared import once_per_trace
 from opgap._model import units
 from opgap._model.columns import having, per_value
+from opgap._model.frames import has_values
 from opgap._model.operator_types import CONVERSIONS, MATRIX, common_type, only_moves_data
 from opgap._model.summary import Total
 from opgap._model.trace import Trace, lookup, take
@@ -155,7 +156,7 @@ def low_utilization(context: FindingContext) -> Iterator[Candidate]:
         return
     # All zero means that nothing was counted, as for a kernel on the AI CPU.
     counters = lookup(trace.metrics, context.kernels["id"].to_numpy())
-    present = [column for column in counters[list(_COUNTED)] if column.null_count() < len(column)]
+    present = [column for column in counters[list(_COUNTED)] if has_values(column)]
     is_counted = sum((column.fill_null(0).to_numpy() for column in present), np.zeros(counters.height)) > 0.02
     kernels = take(context.kernels["id", "type", "dur_ns"], np.flatnonzero(is_counted))
     longest = kernels.group_by("type").agg(pl.sum("dur_ns")).sort("dur_ns", "type", descending=True)

@@ -12,6 +12,7 @@ import polars as pl
 from opgap._model import codes
 from opgap._model.builder import Builder
 from opgap._model.columns import group_numbers, nullable, per_value
+from opgap._model.frames import has_values
 from opgap._model.intervals import Ints
 from opgap._model.nesting import parents_on_tracks
 from opgap._model.trace import TEXT, family_rows, repeated, take
@@ -60,7 +61,7 @@ class Timeline:
                     cells = _cast_or_null(frame[name], dtype)[family_rows(frame, ids)]
                     if found.null_count() == len(found):
                         found = cells
-                    elif cells.null_count() < len(cells):
+                    elif has_values(cells):
                         found = found.zip_with(found.is_not_null(), cells)
         return found.alias(names[0])
 

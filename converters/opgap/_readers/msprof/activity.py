@@ -66,11 +66,6 @@ class Activity:
     cut_off: bool = False
 
 
-def has_values(column: pl.Series) -> bool:
-    """Whether any of its cells is not null."""
-    return column.null_count() < len(column)
-
-
 def highest_rank(*peers: pl.Series) -> int | None:
     """The highest rank among the peers that collectives name."""
     highest = [ranks.filter(ranks < _NO_PEER).max() for ranks in peers]

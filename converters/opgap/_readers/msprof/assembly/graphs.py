@@ -3,9 +3,10 @@
 import polars as pl
 
 from opgap._model.builder import Builder
+from opgap._model.frames import has_values
 from opgap._model.trace import END
 from opgap._model.vocabulary import WORK
-from opgap._readers.msprof.activity import DEVICE_NAME, has_values
+from opgap._readers.msprof.activity import DEVICE_NAME
 
 # The id 4294967295 means "no model". A spreadsheet leaves it as 4.29E+09.
 _MAX_MODEL_ID = 4_250_000_000

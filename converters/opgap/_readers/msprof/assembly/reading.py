@@ -9,12 +9,12 @@ import polars as pl
 from opgap._model import codes
 from opgap._model.builder import Builder
 from opgap._model.errors import InputError
-from opgap._model.frames import stack
+from opgap._model.frames import has_values, stack
 from opgap._model.options import ReadOptions
 from opgap._model.trace import Trace, conform
 from opgap._model.vocabulary import counted
 from opgap._readers.capture.files import Capture, File
-from opgap._readers.msprof.activity import COUNTERS, DEVICE_NAME, RUNS, Activity, has_values
+from opgap._readers.msprof.activity import COUNTERS, DEVICE_NAME, RUNS, Activity
 from opgap._readers.msprof.assembly.runs import add_runs
 from opgap._readers.msprof.assembly.tasks import HOUR_NS, add_tasks
 from opgap._readers.msprof.capture.exports import current_files

@@ -5,10 +5,10 @@ import polars as pl
 from opgap._model.builder import Builder
 from opgap._model.columns import times
 from opgap._model.distinct import distinct_rows
-from opgap._model.frames import stack
+from opgap._model.frames import has_values, stack
 from opgap._model.intervals import extents
 from opgap._model.trace import conform
-from opgap._readers.msprof.activity import DEVICE_NAME, RUNS, Activity, has_values
+from opgap._readers.msprof.activity import DEVICE_NAME, RUNS, Activity
 from opgap._readers.msprof.assembly.graphs import IN_GRAPH
 
 _SAME_ITERATION_NS = 1000

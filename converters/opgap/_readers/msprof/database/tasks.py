@@ -4,8 +4,9 @@ import re
 
 import polars as pl
 
+from opgap._model.frames import has_values
 from opgap._model.trace import TEXT
-from opgap._readers.msprof.activity import UNNAMED, has_values
+from opgap._readers.msprof.activity import UNNAMED
 from opgap._readers.msprof.arguments import argument_name, normalize_arguments
 from opgap._readers.msprof.classification import classify, tells_cores_apart
 from opgap._readers.msprof.database.connection import Database

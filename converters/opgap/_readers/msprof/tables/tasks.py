@@ -7,12 +7,12 @@ import polars as pl
 
 from opgap._model import codes
 from opgap._model.builder import Builder
-from opgap._model.frames import in_one_piece, stack
+from opgap._model.frames import has_values, in_one_piece, stack
 from opgap._model.intervals import Ints
 from opgap._model.trace import TEXT, conform
 from opgap._model.vocabulary import counted
 from opgap._readers.capture.files import File
-from opgap._readers.msprof.activity import TASKS, UNNAMED, Activity, has_values
+from opgap._readers.msprof.activity import TASKS, UNNAMED, Activity
 from opgap._readers.msprof.arguments import argument_name, with_plain_ratios, with_plain_tensors
 from opgap._readers.msprof.classification import classify, tells_cores_apart
 from opgap._readers.msprof.tables.rounding import RoundingCheck, refuse_scientific_times

@@ -9,6 +9,7 @@ from opgap._model.builder import Builder
 from opgap._model.errors import quoted
 from opgap._model.trace import TEXT
 from opgap._model.vocabulary import counted
+from opgap._readers import numbers
 from opgap._readers.capture.files import File
 from opgap._readers.msprof.capture.layout import device_in_path
 from opgap._readers.msprof.tables.headers import header_of
@@ -46,7 +47,7 @@ class VendorTable(Table):
 
     def counters(self, batch: pl.DataFrame, column: str) -> pl.Series:
         """Findings rest on these, so a cell that is no number is null, and the others still count."""
-        values, text = self._convert(batch, column, lambda cells: cells.cast(pl.Float64, strict=False))
+        values, text = self._convert(batch, column, numbers.floats)
         if values.null_count() > text.null_count():
             odd = batch[ROW, column].filter(values.is_null() & text.is_not_null())
             self._odd_counters.setdefault(column, []).append(odd)
